@@ -1,0 +1,51 @@
+"""Writing files so that a reader, or a crash, never meets half of one."""
+
+import io
+import os
+import re
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pavesearch.hashing import stable_key
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.partial")
+    try:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_arrays(path: Path, **arrays: Any) -> None:
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    write_atomically(path, buffer.getvalue())
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    with np.load(path, allow_pickle=False) as archive:
+        return dict(archive)
+
+
+def file_stem(name: str) -> str:
+    """A safe file name that is recognisable, and different for different names."""
+    return f"{re.sub(r'[^A-Za-z0-9]+', '-', name).strip('-')[:60]}-{stable_key(name)[:8]}".lstrip("-")
+
+
+def _defused(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+
+def write_csv(path: Path, table: "pd.DataFrame") -> None:
+    """Write a table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    text = {name: table[name].map(_defused) for name in table.select_dtypes(exclude=["number", "bool"])}
+    write_atomically(path, table.assign(**text).rename(columns=_defused).to_csv(index=False))
