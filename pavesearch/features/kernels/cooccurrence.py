@@ -1,0 +1,56 @@
+"""Properties of the grey-level co-occurrence matrix (Haralick et al. 1973)."""
+
+import numpy as np
+
+from pavesearch.features.kernels import kernel
+
+
+@kernel
+def cooccurrence(levels: np.ndarray, distance: int) -> tuple[float, float, float, float]:
+    """Contrast, correlation, energy and homogeneity of the symmetric matrix, averaged over four angles.
+
+    A pair is counted under (difference, lower level). Neighbours are alike, so only the first rows of that
+    table fill, and only they are read.
+    """
+    height, width = levels.shape
+    counts = np.zeros(256 * 256, np.uint32)
+    cells = np.empty(width, np.uint16)
+    slant = int(distance / np.sqrt(2.0) + 0.5)
+    contrast = correlation = energy = homogeneity = 0.0
+    for dy, dx in ((0, distance), (slant, slant), (distance, 0), (slant, -slant)):
+        rows, length = height - dy, width - abs(dx)
+        if rows <= 0 or length <= 0:  # no pairs: as on a flat patch
+            correlation, energy, homogeneity = correlation + 1, energy + 1, homogeneity + 1
+            continue
+        last = np.uint16(0)
+        for y in range(rows):
+            here, there = levels[y, max(-dx, 0) :], levels[y + dy, max(dx, 0) :]
+            for x in range(length):
+                low, high = min(here[x], there[x]), max(here[x], there[x])
+                cells[x] = (high - low) * 256 + low
+                last = max(last, cells[x])
+            for x in range(length):
+                counts[cells[x]] += 1
+        pairs = rows * length
+        squared_gaps = squared_counts = closeness = level_sum = level_squares = 0.0
+        for gap in range(last // 256 + 1):
+            row = counts[256 * gap :]
+            total = squares = first = second = 0
+            for low in range(256):
+                count = np.int64(row[low])
+                total += count
+                squares += count * count
+                first += count * low
+                second += count * (low * low)
+                row[low] = 0
+            squared_gaps += total * gap * gap
+            closeness += total / (1 + gap * gap)
+            squared_counts += squares / 2 if gap else squares  # off the diagonal, two cells share a count
+            level_sum += first + total * gap / 2
+            level_squares += second + first * gap + total * gap * gap / 2
+        variance = level_squares / pairs - (level_sum / pairs) * (level_sum / pairs)
+        contrast += squared_gaps / pairs
+        correlation += 1 - squared_gaps / pairs / (2 * variance) if squared_gaps else 1.0
+        energy += np.sqrt(squared_counts) / pairs
+        homogeneity += closeness / pairs
+    return contrast / 4, correlation / 4, energy / 4, homogeneity / 4
