@@ -1,0 +1,42 @@
+"""The whale optimization algorithm (Mirjalili and Lewis 2016), as in its authors' code."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pavesearch.search.optimizer import Optimizer
+from pavesearch.search.space import Array
+
+
+@dataclass(eq=False)
+class WOA(Optimizer):
+    """Each whale encircles the best point, spirals towards it, or explores around other whales."""
+
+    def move(self) -> Array:
+        progress = (self.iteration - 1) / self.iterations
+        old, best = self.positions, self.best_position
+        r1, r2, r3, p = self.rng.random((4, self.population, 1))
+        a = (2 - 2 * progress) * (2 * r1 - 1)
+        c = 2 * r2
+        turn = 1 - (2 + progress) * r3
+        spirals = p >= 0.5
+        # The spiral, g + |g - x|·e^l·cos(2πl), is encircling with C = 1 and another factor.
+        factor = np.where(spirals, np.exp(turn) * np.cos(2 * np.pi * turn), -a)
+        moved = self.distance(best, old, np.where(spirals, 1.0, c))
+        moved *= factor
+        moved += best
+        explorers = (~spirals & (abs(a) >= 1)).nonzero()[0]
+        if len(explorers):
+            # A donor is drawn per coordinate. The update is in place: earlier whales have already moved.
+            donors = self.rng.integers(self.population, size=(len(explorers), self.dimensions))
+            donors += self.population * (donors < explorers[:, None])
+            both = np.concatenate([old, moved])
+            moved = both[self.population :]
+            cells = donors * self.dimensions + np.arange(self.dimensions)
+            for i, row in zip(explorers.tolist(), cells, strict=True):
+                donor = both.take(row)
+                moved[i] = donor - a[i, 0] * self.distance(donor, old[i], c[i, 0])
+        return moved
+
+    def distance(self, target: Array, x: Array, c: Array) -> Array:
+        return abs(c * target - x)
