@@ -17,6 +17,12 @@ FEATURES = Registry(
     "feature set",
     {
         "patterns": "pavesearch.features.patterns:Patterns",
+        "sealed": "pavesearch.features.sealed:Sealed",
+        "scattering": "pavesearch.features.scattering:Scattering",
+        "pooled-scattering": "pavesearch.features.pooled_scattering:PooledScattering",
+        "dark-lines": "pavesearch.features.dark_lines:DarkLines",
+        "lbp": "pavesearch.features.lbp:Lbp",
+        "texture": "pavesearch.features.texture:Texture",
         "pixels": "pavesearch.features.pixels:Pixels",
         "resnet18": "pavesearch.features.embeddings:ResNet18",
         "dinov2": "pavesearch.features.embeddings:DinoV2",
