@@ -1,0 +1,196 @@
+"""From a folder, a table file or a DataFrame to a Dataset."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from pavesearch.data.dataset import Dataset
+from pavesearch.data.folders import list_images, read_layout
+from pavesearch.data.groups import Photos, join, number_keys, photos_from_paths, shared_sets
+from pavesearch.data.labels import encode_labels, ready_made_test
+from pavesearch.data.splits import ready_made_rows
+from pavesearch.data.text import counted, listed, tidy
+from pavesearch.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """What a folder or a table says about each row. `content` is a file per row, or feature columns."""
+
+    names: list[str]
+    labels: list[str]
+    parts: list[str] | None
+    photos: Photos
+    content: list[Path] | dict[str, np.ndarray]
+
+
+def load_dataset(source: Source, *, label: str | None = None, groups: str | None = None) -> Dataset:
+    """Read a folder with a sub-folder per class, a table of features, or a table of file names and labels.
+
+    `label` is a column, or `folder:N` for the Nth level of folders. `groups` is `auto`, `none`, a column,
+    `name:REGEX` (searched in each file name), `folder` or `folder:N`.
+    """
+    dataset, _ = read_dataset(source, label=label, groups=groups, skip_unreadable=False)
+    return dataset
+
+
+def read_dataset(
+    source: Source, *, label: str | None, groups: str | None, skip_unreadable: bool
+) -> tuple[Dataset, dict[str, str]]:
+    """The dataset, and what is wrong with each image that was skipped."""
+    notes: list[str] = []
+    located = _locate(source)
+    title = str(located) if isinstance(located, Path) else "the DataFrame"
+    if isinstance(located, Path) and located.is_dir():
+        rows = _folder_rows(located, label, groups or "auto", notes)
+    else:
+        try:
+            rows = _table_rows(located, label, groups or "auto", notes)
+        except InputError as error:
+            raise InputError(f"{title}: {error}") from error
+    classes, labels = encode_labels(rows.labels, notes)
+
+    faults: dict[str, str] = {}
+    content: dict[str, Any]
+    if isinstance(rows.content, dict):
+        table = np.column_stack(list(rows.content.values()))
+        content = {"kind": "table", "table": table, "columns": list(rows.content)}
+        kept, same = list(range(len(table))), number_keys(row.tobytes() for row in table)
+        if empty := int(np.isnan(table).sum()):
+            notes.append(f"{counted(empty, 'empty cell')} kept as missing values.")
+    else:
+        from pavesearch.data.scanning import refuse_unreadable, scan_images
+
+        scan = scan_images(rows.content)
+        faults = {rows.names[row]: scan.faults[row] for row in sorted(scan.faults)}
+        kept = [row for row in range(len(labels)) if row not in scan.faults]
+        if not (skip_unreadable and kept):
+            refuse_unreadable(title, faults)
+        digests = [scan.digests[row] for row in kept]
+        paths = [rows.content[row] for row in kept]
+        content = {"kind": "images", "paths": paths, "digests": digests, "sizes": scan.sizes[kept]}
+        same = number_keys(digests)
+
+    keys = rows.photos.keys
+    photos = np.arange(len(kept)) if keys is None else number_keys(keys[row] for row in kept)
+    copies = shared_sets(same)
+    joined = join(photos, copies)
+    dataset = Dataset(
+        source=title,
+        classes=classes,
+        labels=labels[kept],
+        names=[rows.names[row] for row in kept],
+        groups=joined,
+        grouping=(
+            f"Not grouped by photo: {rows.photos.origin}."
+            if keys is None
+            else f"{counted(joined.max() + 1, 'group')}, by {rows.photos.origin}."
+        ),
+        notes=notes,
+        copies=copies,
+        fixed_test=ready_made_test([rows.parts[row] for row in kept], notes) if rows.parts else None,
+        **content,
+    )
+    if keys is None and groups != "none":
+        notes.append("If several rows come from one photo, scores will be too high: say which with --groups.")
+    notes.extend(_leak_notes(dataset))
+    return dataset, faults
+
+
+def _locate(source: Source) -> "Path | pd.DataFrame":
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        if not str(source) or not path.exists():
+            raise InputError(f"{str(source)!r} does not exist. Give a folder of images or a table file.")
+        return path.absolute()
+    import pandas as pd
+
+    if not isinstance(source, pd.DataFrame):
+        raise InputError(
+            f"The data must be a folder, a table file or a DataFrame, got {type(source).__name__}."
+        )
+    return source
+
+
+def _folder_rows(folder: Path, label: str | None, groups: str, notes: list[str]) -> _Rows:
+    layout = read_layout(folder, label, notes)
+    if groups == "none":
+        photos = Photos(None, "--groups none was given")
+    else:
+        photos = photos_from_paths(layout.names, groups, layout.labels)
+    if groups == "auto" and photos.keys and layout.surfaces:
+        photos = Photos(list(zip(layout.surfaces, photos.keys, strict=True)), f"surface and {photos.origin}")
+    return _Rows(layout.names, layout.labels, layout.parts, photos, [folder / name for name in layout.names])
+
+
+def _table_rows(source: "Path | pd.DataFrame", label: str | None, groups: str, notes: list[str]) -> _Rows:
+    from pavesearch.data.tables import read_table
+
+    table = read_table(source, label, groups, notes)
+    if table.files and not table.features:
+        paths = _find_files(source.parent if isinstance(source, Path) else Path.cwd(), table.files)
+        return _Rows(table.names, table.labels, table.parts, table.photos, paths)
+    if table.files:
+        notes.append(
+            f"The features are the columns {listed(list(table.features))}. "
+            "To use the images themselves, leave only file names and labels in the table."
+        )
+    return _Rows(table.names, table.labels, table.parts, table.photos, table.features)
+
+
+def _find_files(folder: Path, names: Sequence[str]) -> list[Path]:
+    """Each name is a path from the table's folder, or the name of exactly one image somewhere below it."""
+    paths = [folder / name for name in names]
+    lost = [row for row, path in enumerate(paths) if not path.is_file()]
+    below: dict[str, list[str]] = {}
+    for name in list_images(folder)[0] if lost else []:
+        file = tidy(name.rpartition("/")[2]).casefold()
+        for key in (file, file.rpartition(".")[0]):
+            below.setdefault(key, []).append(name)
+    for row in lost:
+        *parents, file = tidy(names[row]).casefold().split("/")
+        # A class folder in the name must agree: crack/1.jpg is not non-crack/1.jpg.
+        found = [
+            name
+            for name in below.get(file, [])
+            if not parents or tidy((folder / name).parent.name).casefold() == parents[-1]
+        ]
+        if len(found) > 1:
+            raise InputError(f"{names[row]} could be {' or '.join(found[:2])}. Give paths from {folder}.")
+        if found:
+            paths[row] = folder / found[0]
+    return paths
+
+
+def _leak_notes(dataset: Dataset) -> list[str]:
+    def named(rows: list[int]) -> str:
+        return " = ".join(dataset.names[row] for row in rows[:3])
+
+    notes = []
+    unit = "picture" if dataset.kind == "images" else "row"
+    if dataset.copies:
+        extra = sum(len(rows) - 1 for rows in dataset.copies)
+        notes.append(
+            f"Kept with the original: {counted(extra, f'duplicate {unit}')} ({named(dataset.copies[0])})."
+        )
+    if conflicts := [named(rows) for rows in dataset.copies if np.ptp(dataset.labels[rows])]:
+        notes.append(f"The same {unit} has two labels: {listed(conflicts)}.")
+    if (test := dataset.fixed_test) is not None:
+        if leaked := sum(int((~test[rows]).sum()) for rows in dataset.copies if test[rows].any()):
+            notes.append(f"Left out of training, as copies from the test part: {counted(leaked, unit)}.")
+        train_rows, test_rows = ready_made_rows(dataset, test)
+        if shared := len(np.intersect1d(dataset.groups[train_rows], dataset.groups[test_rows])):
+            notes.append(
+                f"The ready-made split has {counted(shared, 'source photo')} on both sides, "
+                "so its scores will be too high. Without it, splits are drawn by photo."
+            )
+    return notes
