@@ -62,10 +62,11 @@ class HEOA(Optimizer):
         )
 
     def lead(self, x: Array, n: Array, omega: float, progress: float) -> Array:
-        if self.rng.random() < 0.6:
-            r = 1 - self.rng.random(n.shape)  # never 0
-            return x * (omega * np.exp(np.minimum(-progress * n / r, MAX_EXPONENT)))
-        return omega * x + n
+        return self.contract(x, n, omega, progress) if self.rng.random() < 0.6 else omega * x + n
+
+    def contract(self, x: Array, n: Array, omega: float, progress: float) -> Array:
+        r = 1 - self.rng.random(n.shape)  # never 0
+        return x * (omega * np.exp(np.minimum(-progress * n / r, MAX_EXPONENT)))
 
     def scout(self, x: Array, n: Array, progress: float) -> Array:
         rank = np.arange(len(x) + 1.0, 2 * len(x) + 1)[:, None]

@@ -1,5 +1,6 @@
 """Optuna's tree-structured Parzen estimator behind our ask and tell."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -27,11 +28,14 @@ class TPE(TypedOptimizer):
     def _study(self) -> "optuna.Study":
         import optuna
 
-        sampler = optuna.samplers.TPESampler(seed=self.seed % 2**32, group=bool(self.domains.parents))
-        # create_study would log a line.
-        storage = optuna.storages.InMemoryStorage()
-        storage.create_new_study([optuna.study.StudyDirection.MINIMIZE], "search")
-        return optuna.load_study(study_name="search", storage=storage, sampler=sampler)
+        verbosity = optuna.logging.get_verbosity()
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        try:
+            with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+                sampler = optuna.samplers.TPESampler(seed=self.seed % 2**32, group=bool(self.domains.parents))
+            return optuna.create_study(sampler=sampler)
+        finally:
+            optuna.logging.set_verbosity(verbosity)
 
     def move(self) -> Array:
         self._trials = [

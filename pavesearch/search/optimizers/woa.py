@@ -1,5 +1,6 @@
 """The whale optimization algorithm (Mirjalili and Lewis 2016), as in its authors' code."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +16,7 @@ class WOA(Optimizer):
     def move(self) -> Array:
         progress = (self.iteration - 1) / self.iterations
         old, best = self.positions, self.best_position
-        r1, r2, r3, p = self.rng.random((4, self.population, 1))
+        r1, r2, r3, p = self.draw()
         a = (2 - 2 * progress) * (2 * r1 - 1)
         c = 2 * r2
         turn = 1 - (2 + progress) * r3
@@ -25,7 +26,7 @@ class WOA(Optimizer):
         moved = self.distance(best, old, np.where(spirals, 1.0, c))
         moved *= factor
         moved += best
-        explorers = (~spirals & (abs(a) >= 1)).nonzero()[0]
+        explorers = (~spirals & (abs(a[:, :1]) >= 1)).nonzero()[0]
         if len(explorers):
             # A donor is drawn per coordinate. The update is in place: earlier whales have already moved.
             donors = self.rng.integers(self.population, size=(len(explorers), self.dimensions))
@@ -35,8 +36,26 @@ class WOA(Optimizer):
             cells = donors * self.dimensions + np.arange(self.dimensions)
             for i, row in zip(explorers.tolist(), cells, strict=True):
                 donor = both.take(row)
-                moved[i] = donor - a[i, 0] * self.distance(donor, old[i], c[i, 0])
+                moved[i] = donor - a[i] * self.distance(donor, old[i], c[i])
         return moved
+
+    def draw(self) -> Iterable[Array]:
+        """The uniforms behind A, C, l and p: one each per whale."""
+        return self.rng.random((4, self.population, 1))
 
     def distance(self, target: Array, x: Array, c: Array) -> Array:
         return abs(c * target - x)
+
+
+@dataclass(eq=False)
+class InvariantWOA(WOA):
+    """WOA with C scaling the distance and not the target, so that the origin plays no part.
+
+    A, C and l are drawn per coordinate. One sign for all coordinates would confine moves to a diagonal.
+    """
+
+    def draw(self) -> Iterable[Array]:
+        return *self.rng.random((3, self.population, self.dimensions)), self.rng.random((self.population, 1))
+
+    def distance(self, target: Array, x: Array, c: Array) -> Array:
+        return c * abs(target - x)
