@@ -29,7 +29,7 @@ FEATURES = Registry(
     },
 )
 
-_PLUS = re.compile(r"\+(?![\d+/\\])")  # not the sign in 1e+3, nor a folder such as c++/
+_PLUS = re.compile(r"(?<!\+)\+(?![\d+])")  # not the sign in 1e+3, nor a folder such as c++/
 
 
 def create_features(what: str | FeatureSet | Callable[..., Any]) -> FeatureSet:

@@ -15,7 +15,7 @@ class PooledScattering(FeatureSet):
     name = "pooled-scattering"
     options = {
         "size": Setting(128, 16, 2048, search=(64, 128, 256)),
-        "scales": Setting(3, 1, 5, search=(2, 3, 4)),
+        "scales": Setting(3, 1, 5),
         "angles": Setting(8, 2, 16),
     }
 

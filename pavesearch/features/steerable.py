@@ -29,5 +29,12 @@ def separable(picture: np.ndarray, along_x: np.ndarray, along_y: np.ndarray) -> 
 
 def responses(grey: np.ndarray, sigma: float) -> tuple[np.ndarray, np.ndarray]:
     """R₀, which responds to vertical cracks, and R₉₀. At any angle β, R = cos β·R₀ + sin β·R₉₀."""
-    bell, slope, _ = gaussian(sigma)
-    return separable(grey, slope, bell), separable(grey, bell, slope)
+    from pavesearch.features.kernels.convolution import gradient
+
+    return gradient(grey, *_halves(sigma))
+
+
+@functools.cache
+def _halves(sigma: float) -> list[np.ndarray]:
+    radius = len(gaussian(sigma)[0]) // 2
+    return [np.pad(taps[radius:], (0, -radius % 3)) for taps in gaussian(sigma)[:2]]

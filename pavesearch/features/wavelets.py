@@ -13,7 +13,7 @@ from pavesearch.features.steerable import gaussian
 
 WIDTH = 0.8  # of the finest wavelet, in pixels
 FREQUENCY = 3 * math.pi / 4
-REACH = 3.8  # in widths; the envelope is below 0.001 of its peak beyond
+REACH = 4.25  # in widths; the envelope is below 0.0002 of its peak beyond
 
 
 def scatter(grey: np.ndarray, scales: int, angles: int) -> np.ndarray:

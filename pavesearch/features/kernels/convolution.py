@@ -72,6 +72,59 @@ def smooth_rows(picture: np.ndarray, weights: np.ndarray, step: int) -> np.ndarr
 
 
 @kernel
+def gradient(grey: np.ndarray, bell: np.ndarray, slope: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A picture correlated with `slope` along x and `bell` along y, and the reverse; borders are reflected.
+
+    The kernels are given from their centres outwards, with a multiple of three taps after the centre.
+    """
+    height, width = grey.shape
+    radius = len(bell) - 1
+    across, down = np.empty((height, width), np.float32), np.empty((height, width), np.float32)
+    smooth_line, slope_line = (
+        np.empty(width + 2 * radius, np.float32),
+        np.empty(width + 2 * radius, np.float32),
+    )
+    smoothed, sloped = smooth_line[radius:], slope_line[radius:]
+    for y in range(height):
+        line, out_x, out_y, centre = grey[y], across[y], down[y], bell[0]
+        for x in range(width):
+            smoothed[x], sloped[x] = centre * line[x], 0
+        for k in range(1, radius, 3):
+            b0, b1, b2, s0, s1, s2 = bell[k], bell[k + 1], bell[k + 2], slope[k], slope[k + 1], slope[k + 2]
+            u0, d0 = grey[_reflect(y - k, height)], grey[_reflect(y + k, height)]
+            u1, d1 = grey[_reflect(y - k - 1, height)], grey[_reflect(y + k + 1, height)]
+            u2, d2 = grey[_reflect(y - k - 2, height)], grey[_reflect(y + k + 2, height)]
+            for x in range(width):
+                even = b0 * (d0[x] + u0[x]) + b1 * (d1[x] + u1[x]) + b2 * (d2[x] + u2[x])
+                odd = s0 * (d0[x] - u0[x]) + s1 * (d1[x] - u1[x]) + s2 * (d2[x] - u2[x])
+                smoothed[x] += even
+                sloped[x] += odd
+        for k in range(radius):
+            for x in (-1 - k, width + k):
+                source = _reflect(x, width)
+                smooth_line[radius + x], slope_line[radius + x] = smoothed[source], sloped[source]
+        for x in range(width):
+            out_x[x], out_y[x] = 0, centre * sloped[x]
+        for k in range(1, radius, 3):
+            b0, b1, b2, s0, s1, s2 = bell[k], bell[k + 1], bell[k + 2], slope[k], slope[k + 1], slope[k + 2]
+            left, right = smooth_line[radius - k - 2 :], smooth_line[radius + k :]
+            for x in range(width):
+                out_x[x] += (
+                    s0 * (right[x] - left[x + 2])
+                    + s1 * (right[x + 1] - left[x + 1])
+                    + s2 * (right[x + 2] - left[x])
+                )
+            left, right = slope_line[radius - k - 2 :], slope_line[radius + k :]
+            for x in range(width):
+                out_y[x] += (
+                    b0 * (right[x] + left[x + 2])
+                    + b1 * (right[x + 1] + left[x + 1])
+                    + b2 * (right[x + 2] + left[x])
+                )
+    return across, down
+
+
+@kernel
 def _reflect(index: int, length: int) -> int:
     while not 0 <= index < length:
         index = -index - 1 if index < 0 else 2 * length - index - 1

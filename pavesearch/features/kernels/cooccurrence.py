@@ -9,12 +9,19 @@ from pavesearch.features.kernels import kernel
 def cooccurrence(levels: np.ndarray, distance: int) -> tuple[float, float, float, float]:
     """Contrast, correlation, energy and homogeneity of the symmetric matrix, averaged over four angles.
 
-    A pair is counted under (difference, lower level). Neighbours are alike, so only the first rows of that
-    table fill, and only they are read.
+    A pair is counted under (difference, lower level above the darkest). Neighbours are alike, so only the
+    first rows of that table fill, and only they are read.
     """
     height, width = levels.shape
-    counts = np.zeros(256 * 256, np.uint32)
-    cells = np.empty(width, np.uint16)
+    flat, darkest, brightest = levels.reshape(-1), np.uint8(255), np.uint8(0)
+    for i in range(len(flat)):
+        darkest, brightest = min(darkest, flat[i]), max(brightest, flat[i])
+    span = np.int64(brightest) - np.int64(darkest) + 1
+    stride = np.uint16(span)
+    counts = np.zeros(span * span, np.uint32)
+    cells, ramp = np.empty(width, np.uint16), np.empty(span)
+    for i in range(span):
+        ramp[i] = i
     slant = int(distance / np.sqrt(2.0) + 0.5)
     contrast = correlation = energy = homogeneity = 0.0
     for dy, dx in ((0, distance), (slant, slant), (distance, 0), (slant, -slant)):
@@ -27,21 +34,21 @@ def cooccurrence(levels: np.ndarray, distance: int) -> tuple[float, float, float
             here, there = levels[y, max(-dx, 0) :], levels[y + dy, max(dx, 0) :]
             for x in range(length):
                 low, high = min(here[x], there[x]), max(here[x], there[x])
-                cells[x] = (high - low) * 256 + low
+                cells[x] = (high - low) * stride + (low - darkest)
                 last = max(last, cells[x])
             for x in range(length):
                 counts[cells[x]] += 1
         pairs = rows * length
         squared_gaps = squared_counts = closeness = level_sum = level_squares = 0.0
-        for gap in range(last // 256 + 1):
-            row = counts[256 * gap :]
-            total = squares = first = second = 0
-            for low in range(256):
-                count = np.int64(row[low])
+        for gap in range(last // span + 1):
+            row = counts[span * gap :]
+            total = squares = first = second = 0.0
+            for low in range(span - gap):
+                count = np.float64(np.int32(row[low]))
                 total += count
                 squares += count * count
-                first += count * low
-                second += count * (low * low)
+                first += count * ramp[low]
+                second += count * ramp[low] * ramp[low]
                 row[low] = 0
             squared_gaps += total * gap * gap
             closeness += total / (1 + gap * gap)
