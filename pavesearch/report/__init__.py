@@ -1,0 +1,28 @@
+"""Statistics, tables and figures, made from study folders alone. The dashboard lays out the same ones."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+
+def write_report(folder_path: str | Path, *, figures: bool) -> Path:
+    """Write report.html and return its path.
+
+    Without `figures` it holds the comparison and the leading arm. With them it covers every arm,
+    and each figure and table is also written under report/.
+    """
+    from pavesearch.report.render import start_renderer
+
+    start_renderer()
+    from pavesearch.report.document import write_document
+
+    return write_document(Path(folder_path), complete=figures)
+
+
+def print_comparison(folder_path: str | Path, console: "Console") -> None:
+    """Print the ranked table and the verdict."""
+    from pavesearch.report.terminal import print_study
+
+    print_study(Path(folder_path), console)
