@@ -1,0 +1,40 @@
+"""The layers of `cnn`: blocks of convolution, batch normalisation, ReLU and max pooling."""
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from pavesearch.models.networks.fourier import fourier_conv
+
+# (kernel, pool) of each block: Hoang et al. (2022), Table 1. Deeper networks go on with the last pair.
+BLOCKS = ((8, 4), (8, 2), (6, 2), (4, 2), (3, 2))
+
+
+class Block(nn.Module):
+    def __init__(self, channels: int, width: int, kernel: int, pool: int) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(channels, width, kernel, bias=False)  # the normalisation would cancel a bias
+        self.norm = nn.BatchNorm2d(width)
+        self.kernel, self.pool = kernel, pool
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        _, channels, side, _ = x.shape
+        if x.is_cpu and self.kernel >= 6 and channels >= 16 and side <= 32:
+            x = fourier_conv(x, self.conv.weight)
+        else:
+            x = self.conv(functional.pad(x, ((self.kernel - 1) // 2, self.kernel // 2) * 2))
+        # ReLU commutes with the maximum, and after it there are far fewer values.
+        return functional.max_pool2d(self.norm(x), self.pool).relu()
+
+
+class BlockNetwork(nn.Sequential):
+    """Blocks with 'same' padding, then one linear layer. A pool shrinks to fit a map smaller than itself."""
+
+    def __init__(self, side: int, width: int, depth: int, classes: int) -> None:
+        blocks, channels = [], 3
+        for index in range(depth):
+            kernel, pool = BLOCKS[min(index, len(BLOCKS) - 1)]
+            pool = min(pool, side)
+            blocks.append(Block(channels, width, kernel, pool))
+            channels, side = width, side // pool
+        super().__init__(nn.Sequential(*blocks, nn.Flatten()), nn.Linear(width * side * side, classes))

@@ -1,0 +1,72 @@
+"""The four ways to train a ridgelet network."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from pavesearch.models.base import Fold, Params
+from pavesearch.models.networks.inputs import Table, upload
+from pavesearch.models.networks.loop import train
+from pavesearch.models.networks.trained import TrainedNetwork
+from pavesearch.models.ridgelet.fitness import Fitness
+from pavesearch.models.ridgelet.network import Layout, RidgeletNetwork
+from pavesearch.models.scaling import Scaler
+from pavesearch.models.training import Classes, row_weights
+from pavesearch.search.minimize import Minimum, minimize
+
+GENERATIONS = {"aheo": 100, "heoa": 100, "hybrid": 10}
+PLACING_ROWS = 1024  # the hybrid judges ridges on a sample of this many rows
+LOGIT_GAIN = 4.0  # least squares gives probabilities, and the logistic's slope at its centre is 1/4
+
+
+def fit(fold: Fold, params: Params) -> TrainedNetwork:
+    """Call it through `isolated`."""
+    classes, labels = Classes.of(fold)
+    table = Table(Scaler.fit(fold.x[fold.train]))
+    layout = Layout(fold.x.shape[1], params["units"], len(classes))
+    z, weights = table.stored(fold.x[fold.train]), row_weights(labels, params["balanced"])
+    random = np.random.default_rng(fold.seed)
+
+    def fitness(rows: np.ndarray | slice = slice(None)) -> Fitness:
+        return Fitness(layout, z[rows], labels[rows], weights[rows], fold.device)
+
+    if params["trainer"] in ("aheo", "heoa"):
+        whole = fitness()
+        best = evolve(whole.objective(whole.of_networks), layout.bounds(), params, fold.seed)
+        network = RidgeletNetwork(layout, best.x).to(fold.device)
+        return TrainedNetwork(network, table, classes, fold.threads, {"fitness": best.trace.tolist()})
+
+    curves = {}
+    if params["trainer"] == "hybrid":
+        sample = fitness(random.permutation(len(z))[:PLACING_ROWS])
+        best = evolve(
+            sample.objective(sample.of_ridges), layout.bounds()[layout.output_size :], params, fold.seed
+        )
+        start = np.concatenate([_output_layer(fitness(), best.x), best.x])
+        curves["fitness"] = best.trace.tolist()
+    else:
+        start = random.uniform(*layout.bounds().T)
+        start[: layout.output_size] = 0
+    trained = train(fold, params, lambda _: RidgeletNetwork(layout, start), table)
+    trained.history.update(curves)
+    return trained
+
+
+def evolve(
+    objective: Callable[[np.ndarray], np.ndarray], bounds: np.ndarray, params: Params, seed: int
+) -> Minimum:
+    """Search with HEOA or AHEO. Both get the same number of evaluations."""
+    searcher = "heoa" if params["trainer"] == "heoa" else "aheo"
+    generations = params["generations"] or GENERATIONS[params["trainer"]]
+    budget = params["population"] * (generations + 1)
+    return minimize(
+        objective, bounds, f"{searcher}:population={params['population']}", budget, seed, vectorized=True
+    )
+
+
+def _output_layer(fitness: Fitness, ridges: np.ndarray) -> np.ndarray:
+    output = fitness.solve(upload(ridges[None].astype(np.float32), fitness.device))[0][0]
+    if fitness.layout.classes == 2:
+        output = (output[1] - output[0]) / 2
+    return LOGIT_GAIN * torch.flatten(output).cpu().numpy()
