@@ -12,7 +12,8 @@ _FORBIDDEN = re.compile(r"(\\\\)|\\u00[01].|\\[bf]|[\ufffe\uffff]")
 
 
 def to_svg(spec: dict[str, Any]) -> str:
-    text = _FORBIDDEN.sub(lambda match: match[1] or "\ufffd", orjson.dumps(spec).decode())
+    text = orjson.dumps(spec, option=orjson.OPT_SERIALIZE_NUMPY).decode()
+    text = _FORBIDDEN.sub(lambda match: match[1] or "\ufffd", text)
     return vl_convert.vegalite_to_svg(text, allowed_base_urls=[])
 
 
