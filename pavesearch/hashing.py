@@ -2,12 +2,20 @@
 
 import hashlib
 import json
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 def stable_key(*parts: object) -> str:
     """32 hex digits that identify JSON-like values, whatever the order of their dictionaries."""
     text = json.dumps(parts, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def array_key(array: "np.ndarray") -> str:
+    return stable_key(array.shape, array.dtype.str, hashlib.sha256(array.tobytes()).hexdigest())
 
 
 def derive_seed(*parts: object) -> int:

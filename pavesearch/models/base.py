@@ -107,6 +107,9 @@ class Model(ABC):
         """Called once in the driver: fetch what workers cannot, such as a weights file."""
         return self
 
+    def preload(self) -> None:  # noqa: B027 - optional
+        """Called once in each worker: load libraries, so that their time is charged to no trial."""
+
     def prepare(self, fold: Fold) -> Any:
         """Compute what all candidates share on this fold.
 

@@ -27,9 +27,8 @@ class StudyFolder:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Be the only writer. The system releases the lock when its holder dies, however it dies."""
-        if self.path.exists() and not self.study_file.exists():
-            if not self.path.is_dir() or any(not entry.name.startswith(".") for entry in self.path.iterdir()):
-                raise InputError(f"{self.path} exists and is not a study folder. Choose another --out.")
+        if self._holds_something_else():
+            raise InputError(f"{self.path} exists and is not a study folder. Choose another --out.")
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock = filelock.FileLock(self.path / LOCK_NAME, blocking=False).acquire()
@@ -39,6 +38,11 @@ class StudyFolder:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from error
         with lock:
             yield
+
+    def _holds_something_else(self) -> bool:
+        if not self.path.exists() or self.study_file.exists():
+            return False
+        return not self.path.is_dir() or any(not entry.name.startswith(".") for entry in self.path.iterdir())
 
     def read_study(self) -> StudyFile:
         if not self.study_file.is_file():

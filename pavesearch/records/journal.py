@@ -38,30 +38,32 @@ def read_journal(path: Path) -> Iterator[Trial]:
             try:
                 yield orjson.loads(line)
             except orjson.JSONDecodeError as error:
-                raise InputError(f"Line {number} of {path} is damaged. Delete it to redo its trial.") from error
+                raise InputError(
+                    f"Line {number} of {path} is damaged. Delete it to redo its trial."
+                ) from error
 
 
 class JournalWriter:
-    def __init__(self, path: Path) -> None:
-        self._file = path.open("a+b", buffering=0)
-        self._lines: list[bytes] = []
-        self._drop_unfinished_line()
+    """Unbuffered: once `append` returns, killing this process cannot lose the trial."""
 
-    def _drop_unfinished_line(self) -> None:
-        self._file.seek(0)
-        with open(self._file.fileno(), "rb", closefd=False) as lines:
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("ab", buffering=0)
+        self._fault: OSError | None = None
+        with path.open("rb") as lines:
             self._file.truncate(sum(len(line) for line in lines if line.endswith(b"\n")))
 
     def append(self, trial: Trial) -> None:
-        self._lines.append(orjson.dumps(trial, option=orjson.OPT_APPEND_NEWLINE))
-
-    def flush(self) -> None:
-        """Hand the appended lines to the system, after which killing this process cannot lose them."""
-        pending, self._lines = b"".join(self._lines), []
-        while pending:
-            pending = pending[self._file.write(pending) :]
+        # After half a line, as on a full disk, anything more would damage the middle of the file.
+        if self._fault:
+            raise self._fault
+        line = orjson.dumps(trial, option=orjson.OPT_APPEND_NEWLINE)
+        try:
+            while line:
+                line = line[self._file.write(line) :]
+        except OSError as error:
+            self._fault = error
+            raise
 
     def close(self) -> None:
         with self._file:
-            self.flush()
             os.fsync(self._file.fileno())

@@ -40,6 +40,7 @@ class ArmSpec(Record):
     features: str  # "table" for a table's own columns
     features_key: str
     copies: int = 0  # augmented copies of each training image
+    seeded_as: str | None = None  # the arm whose searches it repeats, as a control does
     stages: tuple[StageSpec, ...]
 
 

@@ -1,0 +1,3 @@
+from pavesearch.cli import main
+
+main()

@@ -1,0 +1,35 @@
+"""The command line. Each command is a module with `add_to(commands)`; heavy imports wait until it runs."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from pavesearch.cli import data, results, run, status
+from pavesearch.errors import InputError, StudyError
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See `{self.prog} --help`.")
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    parser = _Parser(prog="pavesearch", description="Search and compare classifiers for pavement cracks.")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for module in (run, data, results, status):
+        module.add_to(commands)
+    logging.basicConfig(format="%(message)s")
+    try:
+        options = vars(parser.parse_args(arguments))
+        options.pop("command")(**options)
+    except (InputError, StudyError, OSError) as error:
+        print("Error:", *str(error).splitlines(), file=sys.stderr)
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)
+    except KeyboardInterrupt:
+        print("Interrupted. Finished work is kept, and the same command resumes.", file=sys.stderr)
+        sys.exit(INTERRUPTED)
+    sys.exit(0)

@@ -1,0 +1,129 @@
+"""Starting a private Ray inside this process, or joining a cluster."""
+
+import logging
+import os
+import secrets
+import shutil
+import sys
+import sysconfig
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from pavesearch.errors import InputError
+
+NAMESPACE = "pavesearch"
+
+_QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_ENABLE_AUTO_CONNECT": "0",  # or a stray Ray call would start a default cluster
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` would upload the working directory
+}
+_EMBEDDED = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, and no route look-up to a public address
+    "RAY_AUTH_MODE": "token",
+    "RAY_enable_metrics_collection": "0",
+    "RAY_task_events_report_interval_ms": "0",
+}
+_LONGEST_TEMP_ROOT = 24  # Ray's socket paths add about 80 bytes, and may have 107
+_OPTIONS: dict[str, Any] = {"namespace": NAMESPACE, "logging_level": logging.ERROR, "log_to_driver": False}
+
+
+@contextmanager
+def connected(address: str | None, cpus: int | None = None) -> Iterator[bool]:
+    """Have Ray running within this block. Yields whether others may be using the same cluster."""
+    address = address or os.environ.get("RAY_ADDRESS")
+    with ExitStack() as stack:
+        stack.enter_context(mock.patch.dict(os.environ, _QUIET))
+        import ray
+
+        shared = True
+        if not ray.is_initialized():
+            shared = address not in (None, "", "local")
+            stack.enter_context(_joined(str(address)) if shared else _embedded(cpus))
+        _send_user_code_by_value()
+        yield shared
+
+
+@contextmanager
+def _joined(address: str) -> Iterator[None]:
+    import ray
+
+    if "://" in address:
+        raise InputError(f"--address takes `auto` or the head's HOST:PORT, not {address!r}.")
+    try:
+        ray.init(address=address, **_OPTIONS)
+    except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+        raise InputError(f"Cannot join the Ray cluster at {address}: {str(error).splitlines()[0]}") from error
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextmanager
+def private_settings() -> Iterator[None]:
+    """While this is active, a Ray that starts listens on loopback and contacts nothing.
+
+    Ray has no public switch for these. `mock.patch` fails if a name has gone, so nothing starts unguarded.
+    """
+    from ray._raylet import AuthenticationTokenLoader
+
+    # A token of our own keeps other users of this machine out, and Ray out of the home folder.
+    variables = {**_QUIET, **_EMBEDDED, "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    replacements = {
+        "ray._private.ray_constants.ENABLE_RAY_CLUSTER": False,
+        # The dashboard process probes cloud metadata addresses even when it is switched off.
+        "ray._private.services.start_api_server": lambda *args, **kwargs: (None, None),
+        # The autoscaler, the log relay and the metrics modules have no work here, and take seconds to load.
+        "ray._private.node.Node.start_monitor": lambda node: None,
+        "ray._private.node.Node.start_log_monitor": lambda node: None,
+        "ray._private.utils.get_dashboard_dependency_error": ImportError,
+    }
+    with ExitStack() as stack:
+        stack.callback(AuthenticationTokenLoader.instance().reset_cache)
+        stack.enter_context(mock.patch.dict(os.environ, variables))
+        AuthenticationTokenLoader.instance().reset_cache()
+        for target, replacement in replacements.items():
+            stack.enter_context(mock.patch(target, replacement))
+        yield
+
+
+@contextmanager
+def _embedded(cpus: int | None) -> Iterator[None]:
+    import ray
+
+    root = tempfile.gettempdir()
+    scratch = tempfile.mkdtemp(prefix="ps", dir=root if len(root) <= _LONGEST_TEMP_ROOT else "/tmp")
+    with private_settings():
+        try:
+            ray.init(
+                address="local",
+                num_cpus=cpus,
+                resources={"TPU": 0},  # looking for TPUs asks a metadata server
+                include_dashboard=False,
+                _temp_dir=scratch,
+                **_OPTIONS,
+            )
+            yield
+        finally:
+            ray.shutdown()
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _send_user_code_by_value() -> None:
+    """Workers cannot import a user's own files, so classes and functions from them travel with the work."""
+    from ray import cloudpickle
+
+    installed = (sys.prefix, sys.base_prefix, *sysconfig.get_paths().values())
+    for name, module in list(sys.modules.items()):
+        file = getattr(module, "__dict__", {}).get("__file__")
+        if not isinstance(file, str) or name.partition(".")[0] in ("pavesearch", "__main__", "__mp_main__"):
+            continue
+        is_installed = file.startswith(installed) or {"site-packages", "dist-packages"} & {*Path(file).parts}
+        if file.endswith(".py") and Path(file).is_absolute() and not is_installed and module.__name__ == name:
+            cloudpickle.register_pickle_by_value(module)

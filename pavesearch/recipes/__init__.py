@@ -1,0 +1,5 @@
+"""Ready-made studies, one file each."""
+
+from pavesearch.plugins import Registry
+
+RECIPES = Registry("recipe", {})

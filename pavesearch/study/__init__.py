@@ -1,0 +1,1 @@
+"""Arms and stages, and the loop that runs them."""

@@ -1,0 +1,113 @@
+"""A study from start to end: open or create its folder, do what is missing, and write its tables."""
+
+import errno
+import importlib.metadata
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+import numpy as np
+from rich.console import Console
+
+from pavesearch.cluster.connect import connected
+from pavesearch.cluster.threaded import run_to_end
+from pavesearch.errors import StudyError
+from pavesearch.records.folder import StudyFolder
+from pavesearch.records.spec import About, StudyFile
+from pavesearch.study import exhibits
+from pavesearch.study.display import showing
+from pavesearch.study.plan import Plan, PlannedArm
+from pavesearch.study.progress import Progress, heartbeat
+from pavesearch.study.settings import Venue
+from pavesearch.study.splits import draw_split
+
+_LIBRARIES = ("pavesearch", "ray", "numpy", "numba", "scikit-learn", "lightgbm", "torch", "timm", "optuna")
+
+
+def conduct(
+    plan: Plan, folder: StudyFolder, venue: Venue, console: Console, *, command: str, recipe: str | None
+) -> None:
+    """The caller holds the folder's lock."""
+    about = _about(plan, venue, command, recipe)
+    study = StudyFile(spec=plan.spec, about=about)
+    if folder.study_file.exists():
+        stored = folder.read_study()
+        kept = stored.about.model_dump(include={"owner", "created", "versions"})
+        study = StudyFile(spec=stored.spec.extended_by(plan.spec), about=about.model_copy(update=kept))
+    progress, missing = _take_stock(plan, study, folder)
+    if not missing:
+        console.print("Every run is finished already.")
+        _mark_finished(folder, progress)
+        return
+    # Stored splits are kept, so that a later way of drawing them cannot unpair old arms from new ones.
+    stored_splits = list(folder.read_splits())
+    new = range(len(stored_splits), study.spec.repeats)
+    splits = np.array([*stored_splits, *(draw_split(plan.dataset, plan.spec, repeat) for repeat in new)])
+    for _, arm in missing:
+        for stage in arm.stages:
+            _ = stage.for_workers  # missing weights are bad input, to be reported before anything starts
+
+    with connected(venue.address, venue.cpus) as shared, _explaining_full_disk(folder):
+        from pavesearch.cluster.session import Session
+        from pavesearch.study.loop import finish_runs
+
+        session = Session(
+            shared=shared, user=venue.user, study=folder.path.name, cpus=venue.cpus, gpus=venue.gpus
+        )
+        session.needs(plan.spec.threads, gpus=0)
+        folder.write_study(study)
+        folder.write_rows(plan.dataset.names, plan.dataset.labels, plan.dataset.groups)
+        folder.write_splits(splits)
+        exhibits.store_samples(folder, plan.dataset)
+        with heartbeat(folder, progress), showing(progress, console):
+            run_to_end(finish_runs(plan, missing, splits, folder, session, venue, progress, console.print))
+
+
+def _take_stock(
+    plan: Plan, study: StudyFile, folder: StudyFolder
+) -> tuple[Progress, list[tuple[int, PlannedArm]]]:
+    progress = Progress([arm.name for arm in study.spec.arms], study.spec.repeats)
+    finished = folder.read_runs()
+    for run in finished:
+        progress.count_earlier(run)
+    done = {(run.repeat, run.arm) for run in finished}
+    wanted = ((repeat, arm) for repeat in range(plan.spec.repeats) for arm in plan.arms)
+    missing = [(repeat, arm) for repeat, arm in wanted if (repeat, arm.spec.name) not in done]
+    for _, arm in missing:
+        progress.arms[arm.spec.name].planned_trials += sum(stage.planned_trials for stage in arm.stages)
+    return progress, missing
+
+
+def _mark_finished(folder: StudyFolder, progress: Progress) -> None:
+    """For a writer that was killed between its last run and its last heartbeat."""
+    complete = all(tally.runs == progress.repeats for tally in progress.arms.values())
+    if complete and folder.read_state().status != "finished":
+        folder.write_state(progress.state("finished"))
+
+
+def _about(plan: Plan, venue: Venue, command: str, recipe: str | None) -> About:
+    installed = {name: next(iter(importlib.metadata.distributions(name=name)), None) for name in _LIBRARIES}
+    return About(
+        owner=venue.user,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        command=command,
+        source=plan.dataset.source,
+        recipe=recipe,
+        grouping=plan.dataset.grouping,
+        notes=tuple(plan.dataset.notes),
+        versions={"python": platform.python_version()} | {n: d.version for n, d in installed.items() if d},
+    )
+
+
+@contextmanager
+def _explaining_full_disk(folder: StudyFolder) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise StudyError(
+            f"The disk that holds {folder.path} is full. Finished trials are kept: "
+            "free some space and run the same command again."
+        ) from error

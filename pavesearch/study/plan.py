@@ -1,0 +1,194 @@
+"""Checks arms against the data, and pairs their objects with the specification that is stored."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from pavesearch.data import Dataset
+from pavesearch.errors import InputError
+from pavesearch.features import FeatureSet, create_features
+from pavesearch.metrics import METRICS
+from pavesearch.models import Model, create_model
+from pavesearch.plugins import unknown
+from pavesearch.records.spec import ArmSpec, DataSpec, SelectionSpec, StageSpec, StudySpec
+from pavesearch.search import Domain, Mask, Search, Space, searcher_name
+from pavesearch.search.registry import Searcher
+from pavesearch.search.space import whole_number
+from pavesearch.study.arms import Arm, Stage
+from pavesearch.study.candidates import FEATURE_PREFIX, MASK
+from pavesearch.study.settings import Protocol
+
+TABLE = "table"
+
+
+@dataclass(frozen=True)
+class PlannedStage:
+    spec: StageSpec
+    model: Model
+    searcher: Searcher
+    domains: dict[str, Domain]  # the mask is added when the number of columns is known
+    planned_trials: int
+
+    @cached_property
+    def for_workers(self) -> Model:
+        return self.model.for_workers()
+
+    def search(self, columns: int, seed: int) -> Search:
+        return _search(self.spec, self.searcher, self.domains, columns, seed)
+
+
+@dataclass(frozen=True)
+class PlannedArm:
+    spec: ArmSpec
+    features: FeatureSet | None
+    stages: tuple[PlannedStage, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    dataset: Dataset
+    spec: StudySpec
+    arms: tuple[PlannedArm, ...]
+
+
+def make_plan(dataset: Dataset, arms: Sequence[Arm], protocol: Protocol) -> Plan:
+    names = [arm.name for arm in arms]
+    if not names:
+        raise InputError("There is nothing to compare: name at least one model and one searcher.")
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise InputError(
+            f"Two arms are named {repeated[0]!r}. List each feature set, model and searcher once."
+        )
+    planned = tuple(_plan_arm(arm, dataset, protocol) for arm in arms)
+    spec = StudySpec(
+        data=DataSpec(
+            kind=dataset.kind, fingerprint=dataset.fingerprint, rows=len(dataset), classes=dataset.classes
+        ),
+        seed=protocol.seed,
+        test_size=protocol.test_size,
+        folds=protocol.folds,
+        threads=protocol.threads,
+        metric=protocol.metric,
+        repeats=protocol.repeats,
+        arms=tuple(arm.spec for arm in planned),
+    )
+    return Plan(dataset, spec, planned)
+
+
+def _plan_arm(arm: Arm, dataset: Dataset, protocol: Protocol) -> PlannedArm:
+    if not arm.stages:
+        raise InputError(f"Arm {arm.name!r} has no stage.")
+    models = [create_model(stage.model) for stage in arm.stages]
+    features = _features_for(arm, models[0], dataset)
+    stages = tuple(
+        _plan_stage(stage, model, features, protocol) for stage, model in zip(arm.stages, models, strict=True)
+    )
+    _check_order(arm.name, stages)
+    spec = ArmSpec(
+        name=arm.name,
+        features=features.spec if features else TABLE,
+        features_key=features.key if features else TABLE,
+        copies=whole_number("copies", arm.copies, least=0),
+        seeded_as=arm.seeded_as,
+        stages=tuple(stage.spec for stage in stages),
+    )
+    return PlannedArm(spec, features, stages)
+
+
+def _features_for(arm: Arm, first: Model, dataset: Dataset) -> FeatureSet | None:
+    if dataset.kind == TABLE:
+        if first.images or arm.features is not None or arm.copies:
+            wanted = f"The model {first.name}" if first.images else "A feature set"
+            raise InputError(f"{wanted} needs images, but {dataset.source} is a table of features.")
+        return None
+    if (chosen := first.images if arm.features is None else arm.features) is None:
+        raise InputError(f"Arm {arm.name!r} needs a feature set, since the data are images.")
+    features = create_features(chosen)
+    if features.tabular == bool(first.images):
+        reads = f"pictures, such as {first.images}" if first.images else "columns, such as patterns"
+        raise InputError(f"The model {first.name} cannot read {features.spec}: it needs {reads}.")
+    return features
+
+
+def _check_order(arm: str, stages: Sequence[PlannedStage]) -> None:
+    for number, stage in enumerate(stages):
+        select, before = stage.spec.select, stages[number - 1] if number else None
+        tunes_features = any(name.startswith(FEATURE_PREFIX) for name in stage.domains)
+        if before and (stage.model.images or tunes_features):
+            raise InputError(f"Arm {arm!r}: only the first stage can read images or search feature settings.")
+        if select and stage.model.images:
+            raise InputError(
+                f"Arm {arm!r}: {stage.model.name} reads images, which have no columns to select."
+            )
+        if select and select.control and not (before and before.spec.select):
+            raise InputError(f"Arm {arm!r}: a random mask takes its size from a selection stage before it.")
+        if stage is not stages[-1] and not (select or tunes_features or stage.model.embeds):
+            raise InputError(f"Arm {arm!r}: stage {number} passes nothing on, so it must be the last.")
+
+
+def _plan_stage(stage: Stage, model: Model, features: FeatureSet | None, protocol: Protocol) -> PlannedStage:
+    metric = stage.metric or protocol.metric
+    if metric not in METRICS:
+        raise unknown("metric", metric, METRICS)
+    domains = _model_domains(stage, model) | _feature_domains(stage, features)
+    published = {name: value for name, value in stage.published.items() if name not in model.fixed}
+    model.check(model.complete(published))
+    select = stage.select
+    spec = StageSpec(
+        model=model.spec,
+        model_version=model.version,
+        searcher=searcher_name(stage.searcher),
+        budget=1 if stage.searcher == "none" else stage.budget or protocol.budget,
+        metric=metric,
+        space=_as_stored(Space(domains).describe()),
+        published=_as_stored(published),
+        select=select
+        and SelectionSpec(
+            transfer=select.transfer, weight=select.weight, cap=select.cap, control=select.control
+        ),
+        oversample=stage.oversample,
+    )
+    # Any number of columns will do to check the searcher's settings.
+    planned_trials = _search(spec, stage.searcher, domains, columns=64, seed=0).planned
+    return PlannedStage(spec, model, stage.searcher, domains, planned_trials)
+
+
+def _model_domains(stage: Stage, model: Model) -> dict[str, Domain]:
+    if stage.select and not stage.select.joint:
+        return {}
+    if stage.space is None:
+        return model.space()
+    for name, domain in Space(stage.space).items():
+        if name not in model.defaults:
+            raise unknown(f"{model.name} parameter", name, model.defaults)
+        for value in domain.levels(16):
+            model.check(model.complete({name: value}))
+    return {name: domain for name, domain in stage.space.items() if name not in model.fixed}
+
+
+def _feature_domains(stage: Stage, features: FeatureSet | None) -> dict[str, Domain]:
+    if not stage.feature_space:
+        return {}
+    if features is None:
+        raise InputError("A table has no feature settings to search.")
+    domains = features.space() if stage.feature_space is True else stage.feature_space
+    for name, domain in Space(domains).items():
+        for value in domain.levels(16):
+            features.with_settings(**{name: value})
+    return {FEATURE_PREFIX + name: domain for name, domain in domains.items()}
+
+
+def _search(
+    spec: StageSpec, searcher: Searcher, domains: dict[str, Domain], columns: int, seed: int
+) -> Search:
+    mask = {MASK: Mask(columns, spec.select.cap, spec.select.transfer)} if spec.select else {}
+    return Search(searcher, domains | mask, budget=spec.budget, seed=seed)
+
+
+def _as_stored(values: dict) -> dict:
+    try:
+        stored = json.loads(json.dumps(values, allow_nan=False))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"Parameter values must be numbers, text, booleans or None: {error}.") from error
+    return stored

@@ -1,0 +1,140 @@
+"""One train/test split, and what its runs share: problems, their scores and learnt features."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pavesearch.cluster.session import Session
+from pavesearch.cluster.store import Matrix
+from pavesearch.cluster.units import EngineName, Job
+from pavesearch.errors import StudyError
+from pavesearch.features import FeatureSet
+from pavesearch.hashing import array_key, derive_seed, stable_key
+from pavesearch.records import TEST
+from pavesearch.study.candidates import MASK, Candidate, feature_settings, kept_columns
+from pavesearch.study.matrices import Matrices
+from pavesearch.study.plan import Plan, PlannedArm, PlannedStage
+from pavesearch.study.problem import Problem
+from pavesearch.study.scorer import Scorer
+from pavesearch.study.settings import Venue
+
+
+class RunError(StudyError):
+    """One run cannot finish. The others go on."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a stage works on: the arm's features, as the stages before have left them."""
+
+    matrix: Matrix
+    features: FeatureSet | None  # None for a table, and for learnt features
+    copies: int
+    names: list[str]  # of the matrix's columns
+    columns: np.ndarray | None = None  # those still in use; None is all
+    before_mask: np.ndarray | None = None  # those in use before the last selection
+    learnt: bool = False  # a network made them, and has seen the labels of all folds but the first
+
+    def width(self, candidate: Candidate | None = None) -> int:
+        columns = kept_columns(self.columns, candidate or {})
+        return int(np.prod(self.matrix.shape[1:])) if columns is None else len(columns)
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """What every run of a study uses."""
+
+    plan: Plan
+    venue: Venue
+    session: Session
+    matrices: Matrices
+
+    async def first_inputs(self, arm: PlannedArm) -> Inputs:
+        dataset = self.plan.dataset
+        if arm.features is None:
+            assert dataset.table is not None
+            return Inputs(await self.matrices.of_table(dataset.table), None, 0, list(dataset.columns))
+        return await self.inputs_from(arm.features, arm.spec.copies)
+
+    async def inputs_from(self, features: FeatureSet, copies: int) -> Inputs:
+        matrix = await self.matrices.of_features(features, copies)
+        return Inputs(
+            matrix, features, copies, features.column_names(matrix.shape[1]) if features.tabular else []
+        )
+
+
+class Repeat:
+    def __init__(self, workshop: Workshop, number: int, fold_of: np.ndarray) -> None:
+        self.workshop, self.number, self.fold_of = workshop, number, fold_of
+        dataset = workshop.plan.dataset
+        training = fold_of != TEST
+        self._labels = np.where(training, dataset.labels, -1)
+        # Numbered by their first training row, so that not even the numbering depends on test rows.
+        _, first, group = np.unique(dataset.groups[training], return_index=True, return_inverse=True)
+        self._groups = np.full(len(dataset), -1)
+        self._groups[training] = first[group]
+        self._key = stable_key(*map(array_key, (fold_of, self._labels, self._groups)))
+        self._scorers: dict[tuple[str, str], Scorer] = {}
+
+    def scorer(self, stage: PlannedStage, inputs: Inputs) -> Scorer:
+        plan, venue, session = self.workshop.plan, self.workshop.venue, self.workshop.session
+        model, threads, seed = stage.model, plan.spec.threads, derive_seed(plan.spec.seed, self.number)
+        columns = None if inputs.columns is None else inputs.columns.tolist()
+        facts = stage.spec.model_dump(include={"model", "model_version", "metric", "oversample"})
+        key = stable_key(self._key, facts, columns, inputs.copies, seed, threads)
+
+        async def matrix_for(candidate: Candidate) -> Matrix:
+            if inputs.features and (settings := feature_settings(candidate)):
+                return await self.workshop.matrices.of_features(
+                    inputs.features.with_settings(**settings), inputs.copies
+                )
+            return inputs.matrix
+
+        if (key, inputs.matrix.key) not in self._scorers:
+            problem = Problem(
+                key=key,
+                model=stage.for_workers,
+                metric=stage.spec.metric,
+                classes=len(plan.dataset.classes),
+                labels=self._labels,
+                groups=self._groups,
+                fold_of=self.fold_of,
+                columns=inputs.columns,
+                copies=inputs.copies,
+                oversample=stage.spec.oversample,
+                seed=seed,
+                threads=threads,
+            )
+            engine: EngineName = model.engine if venue.engine == "auto" else venue.engine  # type: ignore[assignment]
+            job = Job(key, problem, session.needs(threads, model.gpus), engine)
+            folds = range(1 if model.single_split or inputs.learnt else self.fold_of.max() + 1)
+            self._scorers[key, inputs.matrix.key] = Scorer(session, job, folds, matrix_for, venue.trial_limit)
+        return self._scorers[key, inputs.matrix.key]
+
+    async def after(self, stage: PlannedStage, inputs: Inputs, best: Candidate) -> Inputs:
+        """What a stage passes on, now that it has chosen."""
+        if stage.model.embeds:
+            return await self._learnt_inputs(self.scorer(stage, inputs), inputs, best)
+        if inputs.features and (settings := feature_settings(best)):
+            inputs = await self.workshop.inputs_from(inputs.features.with_settings(**settings), inputs.copies)
+        if MASK in best:
+            inputs = replace(inputs, columns=kept_columns(inputs.columns, best), before_mask=inputs.columns)
+        return inputs
+
+    async def _learnt_inputs(self, scorer: Scorer, inputs: Inputs, best: Candidate) -> Inputs:
+        key, cache = await scorer.embedding_key(best), self.workshop.matrices.cache
+        rows = [f"{row:032x}" for row in range(inputs.matrix.shape[0])]
+
+        async def build() -> np.ndarray:
+            # From the cache if possible: on a GPU, a second fit would give a resumed search other numbers.
+            learnt, missing = cache.read(key, rows)
+            if learnt is None or len(missing):
+                learnt, _, error = await scorer.embed(best)
+                if error:
+                    raise RunError(f"fitting its best network failed: {error}")
+                cache.write(key, rows, learnt)
+            return learnt
+
+        matrix = await self.workshop.session.store.matrix(key, build)
+        names = [f"learnt_{column}" for column in range(matrix.shape[1])]
+        return Inputs(matrix, None, inputs.copies, names, learnt=True)
