@@ -17,7 +17,7 @@ SPREAD = " SD"
 @dataclass(frozen=True)
 class Note:
     text: str
-    tone: Literal["plain", "caution", "verdict", "win"] = "plain"
+    tone: Literal["plain", "caution", "problem", "verdict", "win"] = "plain"
 
 
 @dataclass(frozen=True)

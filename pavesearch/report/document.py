@@ -12,7 +12,7 @@ from pavesearch.report.markup import templates
 from pavesearch.report.render import to_pdf, to_svg
 from pavesearch.report.sections import compare, data, images, methods, model, search
 from pavesearch.report.sections.convergence import convergence
-from pavesearch.report.view import ArmView, StudyView
+from pavesearch.report.view import ArmView, StudyView, outline
 
 SHORT_REPORT = (
     "This is the short report that ends a run. The command pavesearch report adds every arm, the search "
@@ -133,10 +133,10 @@ def write_document(path: Path, *, complete: bool) -> Path:
     }
     if complete:
         _write_files(study, chapters, drawings)
-    outline = f"{study.outline}. {'' if complete else SHORT_REPORT}"
+    summary = f"{outline(study.spec)}. {'' if complete else SHORT_REPORT}"
     page = templates().get_template("report.jinja")
     report = study.folder.path / "report.html"
     write_atomically(
-        report, page.render(name=study.name, outline=outline, chapters=chapters, drawings=drawings)
+        report, page.render(name=study.name, outline=summary, chapters=chapters, drawings=drawings)
     )
     return report

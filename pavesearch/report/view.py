@@ -10,11 +10,17 @@ import pandas as pd
 from pavesearch.metrics import METRICS, confusion_matrix
 from pavesearch.records.folder import StudyFolder
 from pavesearch.records.runs import Predictions, RunResult
-from pavesearch.records.spec import ArmSpec
+from pavesearch.records.spec import ArmSpec, StudySpec
 from pavesearch.records.tables import classes_table, results_table
 from pavesearch.report.charts import ARM_COLOURS
 from pavesearch.report.history import History
 from pavesearch.report.wording import counted
+
+
+def outline(spec: StudySpec) -> str:
+    rows = counted(spec.data.rows, "image" if spec.data.kind == "images" else "row")
+    arms, repeats = counted(len(spec.arms), "arm"), counted(spec.repeats, "repeat")
+    return f"{rows} in {len(spec.data.classes)} classes, {arms}, {repeats}"
 
 
 class StudyView:
@@ -24,13 +30,6 @@ class StudyView:
         study = self.folder.read_study()
         self.spec, self.about = study.spec, study.about
         self._history: History | None = earlier._history if earlier else None
-
-    @property
-    def outline(self) -> str:
-        data = self.spec.data
-        rows = counted(data.rows, "image" if data.kind == "images" else "row")
-        arms, repeats = counted(len(self.spec.arms), "arm"), counted(self.spec.repeats, "repeat")
-        return f"{rows} in {len(data.classes)} classes, {arms}, {repeats}"
 
     @cached_property
     def history(self) -> History:

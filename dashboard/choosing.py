@@ -1,0 +1,66 @@
+"""Choosing the study and the arm that a page is about, and following them as they run."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+import streamlit as st
+
+from pavesearch.report.comparison import Comparison
+from pavesearch.report.view import ArmView, StudyView
+
+from . import controls
+from .layout import note
+from .library import Listing, find_studies, open_study, stamp
+
+FOLLOW_SECONDS = 4
+
+
+def explain_empty(root: Path) -> None:
+    note(f"There are no studies in {root} yet.", "verdict")
+    st.write("Make a first one from generated images, or from your own, with one sub-folder per class:")
+    demo, first = (shlex.quote(str(root / name)) for name in ("demo", "first"))
+    st.code(f"pavesearch demo --out {demo}\npavesearch run PHOTOS --out {first}", "bash")
+
+
+def readable_studies(root: Path) -> dict[str, Listing]:
+    """The studies that can be opened. If there are none, the page says why."""
+    found = find_studies(root)
+    readable = {name: listing for name, listing in found.items() if listing.study}
+    if not found:
+        explain_empty(root)
+        _await_first_study(root)
+    for name in controls.wanted("study") if readable else found:
+        if name not in readable:
+            note(found[name].problem if name in found else f"There is no study {name} in {root}.", "problem")
+    return readable
+
+
+@st.fragment(run_every=FOLLOW_SECONDS)
+def _await_first_study(root: Path) -> None:
+    if find_studies(root):
+        st.rerun()
+
+
+@st.fragment(run_every=FOLLOW_SECONDS)
+def _rerun_on_change(stamps: dict) -> None:
+    # A slow page is not worth interrupting before it has been shown once.
+    if not st.session_state.pop("just_opened", False) and any(stamp(p) != old for p, old in stamps.items()):
+        st.rerun()
+
+
+def follow(listings: Sequence[Listing]) -> list[StudyView]:
+    """Open the studies, and show the page again whenever one of them changes."""
+    st.session_state["just_opened"] = True
+    _rerun_on_change({listing.path: stamp(listing.path) for listing in listings})
+    return [open_study(listing) for listing in listings]
+
+
+def choose_study(studies: dict[str, Listing]) -> StudyView:
+    return follow([studies[controls.one_of("Study", "study", list(studies))]])[0]
+
+
+def choose_arm(study: StudyView) -> ArmView:
+    """The leader, unless the viewer picks another."""
+    comparison = Comparison([study])
+    return comparison.arms[controls.one_of("Arm", "arm", list(comparison.ranked | comparison.arms))]

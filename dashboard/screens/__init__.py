@@ -1,0 +1,1 @@
+"""One module per page. Streamlit would claim a folder named `pages` for itself."""
