@@ -26,3 +26,8 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("no CUDA device")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["PAVESEARCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))

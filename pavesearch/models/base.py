@@ -120,8 +120,10 @@ class Model(ABC):
     def validate(self, prepared: Any, params: Params) -> Validation:
         """Fit one candidate on a prepared fold. It must predict as `fit` would."""
         fitted = self.fit(prepared, params)
-        predicted = fitted.scores(prepared.x[prepared.valid]).argmax(axis=1)
-        return Validation(predicted, fitted.size, fitted.curves())
+        scores = fitted.scores(prepared.x[prepared.valid])
+        if not np.isfinite(scores).all():
+            raise ValueError("the model's scores hold NaN or infinity")
+        return Validation(scores.argmax(axis=1), fitted.size, fitted.curves())
 
     @abstractmethod
     def fit(self, fold: Fold, params: Params) -> Fitted:
