@@ -23,7 +23,7 @@ MODELS = Registry(
 
 
 def create_model(what: str | Model) -> Model:
-    """The model for a spec such as `svm:C=10` or `file.py:Name`. A `Model` or `Estimator` is returned as is."""
+    """The model for a spec such as `svm:C=10` or `file.py:Name`. A `Model` is returned as it is."""
     name, settings = parse_spec(what) if isinstance(what, str) else (type(what).__name__, {})
     found = MODELS.load(name) if isinstance(what, str) else what
     if isinstance(found, type) and issubclass(found, Model):

@@ -41,14 +41,14 @@ class ForestFold:
     def __init__(self, fold: Fold) -> None:
         from pavesearch.models.forest_trees import bin_columns
 
-        self.fold = fold
+        self.seed, self.threads, self.valid = fold.seed, fold.threads, fold.x[fold.valid]
         self.classes, self.labels = Classes.of(fold)
         train = fold.x[fold.train]
         self.scaler = Scaler.fit(train)  # trees need only its filling of missing cells
         columns = np.ascontiguousarray(self.scaler(train).T)
         self.binned = bin_columns(columns, columns.argsort(axis=1))
         self.members = [np.flatnonzero(self.labels == label) for label in range(len(self.classes))]
-        self.nbytes = sum(part.nbytes for part in self.binned) + 2 * self.labels.nbytes
+        self.nbytes = sum(part.nbytes for part in (*self.binned, *self.members, self.labels, self.valid))
 
     def bootstrap(self, rng: np.random.Generator, balanced: bool) -> np.ndarray:
         """How often each row is drawn. If `balanced`, the draws are shared equally among the classes."""
@@ -60,17 +60,17 @@ class ForestFold:
     def fit(self, params: Params) -> FittedForest:
         from pavesearch.models.forest_trees import grow
 
-        columns, share = self.fold.x.shape[1], params["max_features"]
+        columns, share = self.valid.shape[1], params["max_features"]
         tried = math.isqrt(columns) if share == "sqrt" else max(1, int(share * columns))
         shape = len(self.classes), tried, params["max_depth"] or -1, params["min_samples_leaf"]
 
         def tree(index: int) -> tuple[np.ndarray, ...]:
-            rng = np.random.default_rng([self.fold.seed, index])
+            rng = np.random.default_rng([self.seed, index])
             draws = self.bootstrap(rng, params["balanced"])
             return grow(*self.binned, self.labels, draws, *shape, rng.integers(1 << 64, dtype=np.uint64))
 
-        with ThreadPoolExecutor(self.fold.threads) as pool:
-            trees = list((pool.map if self.fold.threads > 1 else map)(tree, range(params["trees"])))
+        with ThreadPoolExecutor(self.threads) as pool:
+            trees = list((pool.map if self.threads > 1 else map)(tree, range(params["trees"])))
         ends = np.cumsum([0] + [len(each[0]) for each in trees])
         column, threshold, child, shares = map(np.concatenate, zip(*trees, strict=True))
         return FittedForest(
@@ -92,8 +92,8 @@ class Forest(DeclaredModel):
         return ForestFold(fold)
 
     def validate(self, prepared: ForestFold, params: Params) -> Validation:
-        fitted, fold = prepared.fit(params), prepared.fold
-        return Validation(fitted.scores(fold.x[fold.valid]).argmax(axis=1), fitted.size)
+        fitted = prepared.fit(params)
+        return Validation(fitted.scores(prepared.valid).argmax(axis=1), fitted.size)
 
     def fit(self, fold: Fold, params: Params) -> FittedForest:
         return self.prepare(fold).fit(params)

@@ -74,7 +74,7 @@ def _best_cut(
     previous, left, left_squares, right_squares = -1, 0, 0, 0
     for word, occupied in enumerate((word0, word1, word2, word3)):
         while occupied:
-            held = 64 * word + trailing_zeros(occupied)
+            held = 64 * word + trailing_zeros(occupied)  # type: ignore[call-arg]
             occupied &= occupied - 1
             if left:
                 right = size - left

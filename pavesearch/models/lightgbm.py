@@ -44,15 +44,15 @@ class LightGbmFold:
     """A fold's training rows, binned once for all candidates with the same `max_bin` and `balanced`."""
 
     def __init__(self, fold: Fold) -> None:
-        self.fold = fold
+        self.seed, self.threads = fold.seed, fold.threads
         self.classes, self.labels = Classes.of(fold)
-        self.valid = fold.x[fold.valid]
+        self.train, self.valid = fold.x[fold.train], fold.x[fold.valid]
         self._binned: dict[tuple[int, bool], Any] = {}
 
     @property
     def nbytes(self) -> int:
         """An estimate: the bins, at up to two bytes a cell, live in LightGBM's own memory."""
-        return self.valid.nbytes + len(self.labels) * (2 * self.fold.x.shape[1] + 16)
+        return self.train.nbytes + self.valid.nbytes + 2 * self.train.size + 2 * self.labels.nbytes
 
     def boost(self, params: Params) -> Any:
         import lightgbm
@@ -68,17 +68,17 @@ class LightGbmFold:
             "feature_pre_filter": False,  # or the bins would depend on `min_data_in_leaf`
             "deterministic": True,
             "force_col_wise": True,
-            "seed": self.fold.seed,
-            "num_threads": self.fold.threads,
+            "seed": self.seed,
+            "num_threads": self.threads,
             "metric": "None",
             "verbosity": -1,
         }
         balanced, rounds = settings.pop("balanced"), settings.pop("num_iterations")
         key = (settings["max_bin"], balanced)
         if key not in self._binned:
-            rows, weights = self.fold.x[self.fold.train], row_weights(self.labels, balanced)
+            weights = row_weights(self.labels, balanced)
             self._binned = {
-                key: lightgbm.Dataset(rows, self.labels, weight=weights, params=settings).construct()
+                key: lightgbm.Dataset(self.train, self.labels, weight=weights, params=settings).construct()
             }
         booster = lightgbm.Booster(settings, self._binned[key])
         for _ in range(rounds):
@@ -109,7 +109,7 @@ class LightGbm(DeclaredModel):
 
     def validate(self, prepared: LightGbmFold, params: Params) -> Validation:
         booster = prepared.boost(params)
-        scores = _probabilities(booster, prepared.classes, prepared.valid, prepared.fold.threads)
+        scores = _probabilities(booster, prepared.classes, prepared.valid, prepared.threads)
         return Validation(scores.argmax(axis=1), _nodes(booster))
 
     def fit(self, fold: Fold, params: Params) -> FittedLightGbm:

@@ -1,6 +1,7 @@
 """Multilayer perceptrons on feature tables."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import ClassVar
@@ -23,7 +24,7 @@ from pavesearch.models.training import Classes, limit_threads, row_weights, soft
 from pavesearch.search.space import Choice, Float, Int
 
 # In the order of the codes in mlp_training.
-ACTIVATIONS = {
+ACTIVATIONS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "relu": lambda values: np.maximum(values, 0),
     "tanh": np.tanh,
     "logistic": lambda values: (np.tanh(values / 2) + 1) / 2,

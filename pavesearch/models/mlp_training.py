@@ -1,4 +1,4 @@
-"""One epoch of backpropagation with Adam (Kingma and Ba 2015), compiled: small batches drown in call overhead.
+"""One epoch of backpropagation with Adam (Kingma and Ba 2015), compiled because the batches are small.
 
 All weights lie in one float32 vector. Layer by layer it holds an (inputs, outputs) matrix, then the biases.
 """

@@ -1,5 +1,6 @@
 """Support vector machines with a Gaussian kernel."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from typing import ClassVar
@@ -13,21 +14,20 @@ from pavesearch.models.training import Classes, limit_threads, row_weights, soft
 from pavesearch.search.space import Domain, Float
 
 DISTANCE_BYTES = 48 << 20  # per fold; beyond it the solver computes the distances that it needs
+KERNEL_CACHE_BYTES = 192 << 20  # during one fit
 _SLOW_ROWS = 20_000
-_BLOCK_CELLS = 1 << 18
+_BLOCK_CELLS = 1 << 16
 
 
-def _squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    distances = (-2 * a) @ b.T
-    distances += np.einsum("ij,ij->i", a, a)[:, None]
-    distances += np.einsum("ij,ij->i", b, b)
-    return np.maximum(distances, 0, out=distances)
-
-
-def _blocks(rows: int, width: int) -> list[slice]:
-    """Runs of rows whose distances to `width` others fit in the processor's cache."""
-    step = max(32, _BLOCK_CELLS // max(width, 1))
-    return [slice(start, start + step) for start in range(0, rows, step)]
+def _distance_blocks(a: np.ndarray, b: np.ndarray, factor: float) -> Iterator[tuple[slice, np.ndarray]]:
+    """`factor` times the squared distances from `a` to `b`, a few rows at a time to stay in cache."""
+    # With two more columns, one matrix product gives |a|² - 2 a·b + |b|².
+    left, right = np.ones((len(a), a.shape[1] + 2)), np.full((len(b), a.shape[1] + 2), factor)
+    left[:, 2:], left[:, 0] = a, np.einsum("ij,ij->i", a, a)
+    right[:, 2:], right[:, 1] = -2 * factor * b, factor * np.einsum("ij,ij->i", b, b)
+    step = max(32, _BLOCK_CELLS // max(len(b), 1))
+    for start in range(0, len(a), step):
+        yield slice(start, start + step), left[start : start + step] @ right.T
 
 
 @dataclass(frozen=True)
@@ -49,10 +49,10 @@ class FittedSvm(Fitted):
     def decisions(self, scaled: np.ndarray) -> np.ndarray:
         """Each machine's signed margin, positive for its first class."""
         decisions = np.empty((len(scaled), len(self.biases)))
-        for block in _blocks(len(scaled), len(self.support)):
-            kernel = _squared_distances(scaled[block], self.support)
-            kernel *= -self.gamma
-            decisions[block] = np.exp(kernel, out=kernel) @ self.weights + self.biases
+        for block, powers in _distance_blocks(scaled, self.support, -self.gamma):
+            # Clipped as in training; far below, the exponential also turns slow.
+            kernel = np.exp(powers.clip(-60, 0, out=powers), out=powers)
+            decisions[block] = kernel @ self.weights + self.biases
         return decisions
 
     def winners(self, decisions: np.ndarray) -> np.ndarray:
@@ -94,14 +94,16 @@ class SvmFold:
         kept = len(train) if 4 * len(train) ** 2 <= DISTANCE_BYTES else 0
         self.distances = np.empty((kept, kept), dtype=np.float32)
         with limit_threads(fold.threads):
-            for block in _blocks(kept, kept):
-                self.distances[block] = _squared_distances(self.train[block], self.train)
+            for block, squared in _distance_blocks(self.train[:kept], self.train[:kept], 1.0):
+                np.maximum(squared, 0, out=self.distances[block])
         np.fill_diagonal(self.distances, 0)
+        columns = self.train.T[:0] if kept else self.train.T
+        self.columns = np.pad(columns, ((0, -len(columns) % 4), (0, 0))).astype(np.float32, order="C")
         self._machines: dict[tuple[str, bool], list[tuple[np.ndarray, np.ndarray]]] = {}
 
     @property
     def nbytes(self) -> int:
-        return self.distances.nbytes + self.train.nbytes + self.valid.nbytes
+        return sum(each.nbytes for each in (self.distances, self.columns, self.train, self.valid))
 
     def machines(self, multiclass: str, balanced: bool) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each two-class machine, its rows and their weights, negated for the negative side."""
@@ -122,23 +124,20 @@ class SvmFold:
         return self._machines[multiclass, balanced]
 
     def fit(self, params: Params) -> FittedSvm:
-        from pavesearch.models.svm_solver import KERNEL_CACHE_BYTES, solve
+        from pavesearch.models.svm_solver import Kernel, solve
 
         gamma = float(params["gamma"] or params["relative_gamma"] / self.train.shape[1])
         multiclass = params["multiclass"] if len(self.classes) > 1 else "ovo"
         machines = self.machines(multiclass, params["balanced"])
         weights, biases = np.zeros((len(machines), len(self.train))), np.empty(len(machines))
+        longest = max((len(rows) for rows, _ in machines), default=0)
+        cache = np.empty(min(longest**2, max(2 * longest, KERNEL_CACHE_BYTES // 4)), dtype=np.float32)
         for machine, (rows, signed) in enumerate(machines):
-            # The solver reads features only where no distances are stored.
-            columns = np.empty((0, 0), np.float32) if self.distances.size else self.train[rows].T
+            n = len(rows)
+            slots = cache[: min(n, len(cache) // n) * n].reshape(-1, n)
+            kernel = Kernel(gamma, self.distances, rows, self.columns.take(rows, axis=1), slots)
             weights[machine, rows], biases[machine] = solve(
-                self.distances,
-                rows,
-                np.ascontiguousarray(columns, dtype=np.float32),
-                signed * params["C"],
-                gamma,
-                params["steps_per_row"] * len(rows),
-                min(len(rows), max(2, KERNEL_CACHE_BYTES // (4 * len(rows)))),
+                kernel, signed * params["C"], params["steps_per_row"] * n
             )
         used = weights.any(axis=0)
         return FittedSvm(
@@ -147,7 +146,7 @@ class SvmFold:
 
 
 class Svm(DeclaredModel):
-    """Squared distances between z-scores grow with the columns, so the search is over gamma times their count."""
+    """Squared distances grow with the number of columns, so the search is over gamma times that number."""
 
     name = "svm"
     parameters: ClassVar = {
