@@ -26,8 +26,11 @@ SETTINGS: dict[str, Any] = {
     "browser.gatherUsageStats": False,
     "client.showErrorDetails": "none",
     "client.showErrorLinks": False,
+    # A chart's own CSV download would let a class name through as a spreadsheet formula.
+    "client.disableDataExport": True,
     "client.toolbarMode": "viewer",
     "global.developmentMode": False,
+    "logger.level": "warning",
     "logger.hideWelcomeMessage": True,
     "runner.magicEnabled": False,
     "runner.postScriptGC": False,

@@ -13,6 +13,8 @@ from pavesearch.report.markup import block_html
 
 log = logging.getLogger(__name__)
 
+SCREEN_TO_PRINT = 1.35
+
 
 def note(text: str, tone: Any = "plain") -> None:
     st.html(block_html(Note(text, tone)))
@@ -31,23 +33,33 @@ def contained() -> Iterator[None]:
 
 
 def _draw(figure: Figure) -> None:
-    st.html(block_html(figure))
-    width: Any = "content" if "facet" in figure.spec else "stretch"
-    spec = figure.spec | {
-        "autosize": {"type": "pad" if "facet" in figure.spec else "fit-x", "contains": "padding"}
-    }
-    st.vega_lite_chart(figure.data, spec, width=width)
+    if panel := figure.spec.get("spec"):  # small multiples cannot follow the window's width
+        wider = panel | {"width": round(panel["width"] * SCREEN_TO_PRINT)}
+        st.vega_lite_chart(figure.data, figure.spec | {"spec": wider}, width="content")
+    else:
+        # Only the width is fitted: a legend adds to the height instead of squeezing the plot.
+        autosize = {"type": "fit-x", "contains": "padding"}
+        st.vega_lite_chart(figure.data, figure.spec | {"autosize": autosize}, width="stretch")
+
+
+def show(part: Callable[..., Iterable[Block]], *arguments: Any) -> None:
+    """Show a part's blocks one under another, in the current container."""
+    with contained():
+        for block in part(*arguments):
+            _put(block)
+
+
+def _put(block: Block) -> None:
+    st.html(block_html(block))
+    if isinstance(block, Figure):
+        _draw(block)
 
 
 class Flow:
-    """Lays blocks out from top to bottom, narrow figures two to a row."""
+    """Lays parts out from top to bottom, narrow figures two to a row."""
 
     def __init__(self) -> None:
         self._free_halves: list[Any] = []
-
-    def half(self) -> Any:
-        self._free_halves = self._free_halves or list(st.columns(2, gap="medium"))
-        return self._free_halves.pop(0)
 
     def end_row(self) -> None:
         self._free_halves = []
@@ -56,16 +68,9 @@ class Flow:
         with contained():
             for block in part(*arguments):
                 if isinstance(block, Figure) and not block.wide:
-                    with self.half():
-                        _draw(block)
-                    continue
-                self.end_row()
-                put(block)
-
-
-def put(block: Block) -> None:
-    """Show a block at the full width of the current container."""
-    if isinstance(block, Figure):
-        _draw(block)
-    else:
-        st.html(block_html(block))
+                    self._free_halves = self._free_halves or list(st.columns(2, gap="medium"))
+                    with self._free_halves.pop(0):
+                        _put(block)
+                else:
+                    self.end_row()
+                    _put(block)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from pavesearch.report.sections import data, model
+from pavesearch.report.sections import data, images, model
 
 from ..choosing import choose_arm, choose_study, readable_studies
 from ..layout import Flow, note
@@ -27,3 +27,4 @@ def page(root: Path) -> None:
     flow.add(data.relieff_ranking, study, arm.spec.features)
     for part in (model.selected_features, model.training_curves, model.examples, model.chosen_parameters):
         flow.add(part, arm)
+    flow.add(images.augmentation, arm)

@@ -8,7 +8,7 @@ from pavesearch.report.sections import search
 
 from .. import controls
 from ..choosing import choose_arm, choose_study, readable_studies
-from ..layout import Flow, note, put
+from ..layout import Flow, note, show
 
 ALL = "all"
 
@@ -37,10 +37,15 @@ def page(root: Path) -> None:
     if not searched.domains:
         note(f"{arm.spec.name} tries fixed settings in this stage, so there is no search to show.", "verdict")
     if len(searched.domains) > 1:
-        with flow.half():
+        left, right = st.columns(2, gap="medium")
+        with left:
             _population(searched, repeat)
-    flow.add(search.importance, searched)
-    for part in (search.pareto, search.parallel_coordinates, search.trajectories, search.best_trials):
+        with right:
+            show(search.importance, searched)
+            show(search.pareto, searched, repeat)
+    else:
+        flow.add(search.pareto, searched, repeat)
+    for part in (search.parallel_coordinates, search.trajectories, search.best_trials):
         flow.add(part, searched, repeat)
 
 
@@ -53,5 +58,4 @@ def _population(searched: search.Search, repeat: int) -> None:
     generations = searched.of_repeat(repeat)["generation"].unique().tolist()
     generation = controls.one_along("Generation", "generation", [*generations, ALL])
     with figure:
-        for block in search.population(searched, repeat, [x, y], None if generation == ALL else generation):
-            put(block)
+        show(search.population, searched, repeat, [x, y], None if generation == ALL else generation)

@@ -16,10 +16,9 @@ DASHES = [[1, 0], [7, 3], [2, 2], [8, 3, 2, 3], [12, 6], [2, 6]]
 NEUTRAL = "#808495"
 RING = "#D6336C"  # marks the best candidate
 # Viridis without its darkest and lightest ends.
-GRADIENT = {"range": ["#52509C", "#2A788E", "#22A884", "#7AD151", "#E5CF1F"]}
+GRADIENT = ["#52509C", "#2A788E", "#22A884", "#7AD151", "#E5CF1F"]
 FIVE_NUMBERS = ["least", "lower", "median", "upper", "most"]
 LABEL_WIDTH = 240
-SPARSE_AXIS = {"axis": {"format": "~g", "tickCount": 5}}
 
 PRINT_CONFIG = {
     "font": "Helvetica, Arial, sans-serif",
@@ -32,21 +31,26 @@ PRINT_CONFIG = {
 
 
 def number(field: str, title: str | None = None, **scale: Any) -> Spec:
-    return {"field": field, "type": "quantitative", "title": title, "scale": {"zero": False, **scale}}
+    axis: Spec = {"tickCount": 6}
+    if scale.get("type") == "log":
+        axis |= {"format": ",~g", "grid": False}
+    else:
+        scale = {"zero": False, **scale}
+    return {"field": field, "type": "quantitative", "title": title, "scale": scale, "axis": axis}
 
 
 def count(field: str, title: str, **scale: Any) -> Spec:
     """A number whose axis has no ticks between whole values."""
-    return number(field, title, **scale) | {"axis": {"tickMinStep": 1, "format": ",d"}}
+    return number(field, title, **scale) | {"axis": {"tickMinStep": 1, "tickCount": 6, "format": ",d"}}
 
 
 def category(field: str, order: Iterable[str], title: str | None = None) -> Spec:
-    axis = {"labelLimit": LABEL_WIDTH, "labelOverlap": False}
+    axis = {"labelLimit": LABEL_WIDTH, "labelOverlap": False, "labelFlush": False, "labelBaseline": "middle"}
     return {"field": field, "type": "nominal", "title": title, "scale": {"domain": list(order)}, "axis": axis}
 
 
 def keyed_colour(field: str, colours: Mapping[str, str], *, legend: bool = True) -> Spec:
-    per_row = max(1, min(4, 64 // (max(map(len, colours), default=0) + 5)))
+    per_row = max(1, min(4, 72 // (max(map(len, colours), default=0) + 5)))
     key = {"orient": "bottom", "columns": per_row, "labelLimit": 2 * LABEL_WIDTH, "symbolOpacity": 1}
     scale = {"domain": list(colours), "range": list(colours.values())}
     return {
@@ -128,12 +132,20 @@ def bars(names: Sequence[str], title: str, colour: str, form: str) -> Spec:
     return layer("bar", encoding, color=colour) | rows_high(len(names), 22)
 
 
-def small_multiples(field: str, order: Sequence[str], chart: Spec, *, free: str, columns: int = 3) -> Spec:
+def small_multiples(field: str, order: Sequence[str], chart: Spec, *, free: str) -> Spec:
     """`chart` once for each value of `field`, each with its own scale on the `free` axes."""
-    header = {"labelLimit": LABEL_WIDTH, "labelPadding": 4}
+    header = {"labelLimit": LABEL_WIDTH, "labelPadding": 4, "labelFontWeight": "bold"}
+    columns = 2 if len(order) in (1, 2, 4) else 3
     return {
         "facet": {"field": field, "type": "nominal", "sort": list(order), "title": None, "header": header},
         "columns": columns,
-        "spec": {"width": 720 // columns, "height": 150} | chart,
+        "spacing": {"row": 16, "column": 32},
+        "spec": chart | {"width": 660 // columns},
         "resolve": {"scale": dict.fromkeys(free, "independent")},
     }
+
+
+def shade(field: str, title: str | None, legend: Spec | None, **scale: Any) -> Spec:
+    """A number shown as a colour."""
+    scale = {"zero": False, "range": GRADIENT, **scale}
+    return {"field": field, "type": "quantitative", "title": title, "scale": scale, "legend": legend}

@@ -53,6 +53,7 @@ def _model_blocks(arm: ArmView, complete: bool) -> Iterator[Block]:
         yield from model.threshold_curves(arm)
         yield from model.selected_features(arm)
         yield from model.training_curves(arm)
+        yield from images.augmentation(arm)
     yield from model.examples(arm)
     yield from model.chosen_parameters(arm)
 

@@ -7,14 +7,18 @@ from typing import Any
 import orjson
 import vl_convert
 
-# In JSON: an escaped backslash, or a character that XML forbids. One of those aborts the whole process.
-_FORBIDDEN = re.compile(r"(\\\\)|\\u00[01].|\\[bf]|[\ufffe\uffff]")
+# In JSON: an escaped backslash, which stays; a character that XML forbids, which aborts the whole process;
+# or one of two UTF-16 units, which fails the figure when a long label is cut between them.
+_UNDRAWABLE = re.compile(r"(\\\\)|\\u00[01].|\\[bf]|[\ufffe-\U0010ffff]")
+
+
+def _spelled_out(match: re.Match[str]) -> str:
+    return match[1] or "[{}]".format(ascii(match[0]).strip("'\\"))
 
 
 def to_svg(spec: dict[str, Any]) -> str:
     text = orjson.dumps(spec, option=orjson.OPT_SERIALIZE_NUMPY).decode()
-    text = _FORBIDDEN.sub(lambda match: match[1] or "\ufffd", text)
-    return vl_convert.vegalite_to_svg(text, allowed_base_urls=[])
+    return vl_convert.vegalite_to_svg(_UNDRAWABLE.sub(_spelled_out, text), allowed_base_urls=[])
 
 
 def to_pdf(svg: str) -> bytes:

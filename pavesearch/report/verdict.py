@@ -8,10 +8,10 @@ from pavesearch.plugins import parse_spec
 from pavesearch.report.comparison import CV_SCORE, Comparison
 from pavesearch.report.statistics import ALPHA
 from pavesearch.report.view import ArmView
-from pavesearch.report.wording import counted, listed, metric_name, p_phrase
+from pavesearch.report.wording import counted, gap, listed, measure_name, metric_name, p_phrase
 
 # A metaheuristic has to earn its place against these.
-REFERENCE_SEARCHERS = {"optuna", "random"}
+REFERENCE_SEARCHERS = {"optuna": "Optuna", "random": "random search"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def verdict(comparison: Comparison) -> Verdict:
     beaten = pairs.index[(pairs["holm_p"] < ALPHA) & (pairs["difference"] > 0)]
     if len(beaten) == len(others):
         return Verdict(
-            f"{leader} wins: its {score} is {pairs['difference'].iloc[0]:.3f} above that of {others[0]}"
+            f"{leader} wins: its {score} is {gap(pairs['difference'].iloc[0])} above that of {others[0]}"
             f"{', the next best,' if others[1:] else ','} and the lead is more than noise "
             f"({'largest ' if others[1:] else ''}{p_phrase(pairs['holm_p'].max())}).",
             decided=True,
@@ -55,6 +55,7 @@ def verdict(comparison: Comparison) -> Verdict:
     if pairs["holm_p"].isna().all():
         return Verdict(f"Undecided: {lead}, but a test needs at least two repeats that both arms finished.")
     close = listed(other for other in others if other not in beaten)
+    close = "any other arm" if len(others) > 2 and not len(beaten) else close
     repeats = counted(int(pairs["repeats"].max()), "repeat")
     consolation = f"; it does beat {listed(beaten)}" if len(beaten) else ""
     return Verdict(
@@ -81,17 +82,27 @@ def searcher_losses(comparison: Comparison) -> list[str]:
     sentences = []
     for measure in (comparison.metric, CV_SCORE):
         pairs = comparison.pairs(measure)
-        lost, trailed = [], []
-        for pair in pairs[pairs["difference"] < 0].sort_values("difference").to_dict("records"):
-            if _challenges(comparison.arms[pair["arm"]], comparison.arms[pair["other"]]):
-                gap = f"by {-pair['difference']:.3f}" if pair["difference"] <= -0.0005 else "by under 0.001"
-                if pair["holm_p"] < ALPHA:
-                    lost.append(f"{pair['arm']} lost to {pair['other']} {gap} ({p_phrase(pair['holm_p'])})")
-                else:
-                    trailed.append(f"{pair['arm']} trailed {pair['other']} {gap}")
-        where = f"On {'' if measure == CV_SCORE else 'test '}{metric_name(measure)}"
-        sentences += [f"{where}, {listed(lost, len(lost))}."] if lost else []
-        sentences += [f"{where}, {listed(trailed)}, which may be noise."] if trailed else []
+        behind = [
+            pair
+            for pair in pairs[pairs["difference"] < 0].sort_values("difference").to_dict("records")
+            if _challenges(comparison.arms[pair["arm"]], comparison.arms[pair["other"]])
+        ]
+        # Each arm is named once, with its heaviest loss.
+        lost = {pair["arm"]: pair for pair in reversed(behind) if pair["holm_p"] < ALPHA}
+        trailed = [pair for pair in behind if pair["arm"] not in lost]
+        clauses = [
+            f"{arm} lost to {pair['other']} by {gap(pair['difference'])} ({p_phrase(pair['holm_p'])})"
+            for arm, pair in lost.items()
+        ]
+        if trailed:
+            rivals = {REFERENCE_SEARCHERS[_searcher(comparison.arms[pair["other"]])] for pair in trailed}
+            names = listed(dict.fromkeys(pair["arm"] for pair in trailed))
+            clauses.append(
+                f"{names} trailed {' or '.join(sorted(rivals))} "
+                f"by {'up to ' if trailed[1:] else ''}{gap(trailed[0]['difference'])}, which may be noise"
+            )
+        if clauses:
+            sentences.append(f"On {measure_name(measure)}, {'; '.join(clauses)}.")
     return sentences
 
 

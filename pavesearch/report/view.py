@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pavesearch.metrics import METRICS, confusion_matrix
+from pavesearch.records import TEST
 from pavesearch.records.folder import StudyFolder
 from pavesearch.records.runs import Predictions, RunResult
 from pavesearch.records.spec import ArmSpec, StudySpec
@@ -58,7 +59,7 @@ class StudyView:
 
     @cached_property
     def is_test(self) -> np.ndarray:
-        return self.splits == -1
+        return self.splits == TEST
 
     @cached_property
     def has_one_test_set(self) -> bool:
@@ -72,7 +73,7 @@ class StudyView:
         scores = []
         for repeat in self.results["repeat"].unique():
             truth = labels[self.is_test[repeat]]
-            commonest = np.bincount(labels[self.splits[repeat] >= 0]).argmax()
+            commonest = np.bincount(labels[~self.is_test[repeat]]).argmax()
             confusion = confusion_matrix(truth, np.full(len(truth), commonest), classes)
             scores.append({name: metric(confusion) for name, metric in METRICS.items()} | {"auc": 0.5})
         return pd.DataFrame(scores)

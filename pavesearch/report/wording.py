@@ -28,6 +28,14 @@ def metric_name(metric: str) -> str:
     return special.get(metric, metric.replace("_", " "))
 
 
+def measure_name(measure: str) -> str:
+    return metric_name(measure) if measure == "cv_score" else f"test {metric_name(measure)}"
+
+
+def gap(difference: float) -> str:
+    return f"{abs(difference):.3f}" if abs(difference) >= 0.0005 else "under 0.001"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
 

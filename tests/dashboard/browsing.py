@@ -19,6 +19,7 @@ import pathlib, sys
 from pavesearch_dashboard.launch import serve
 serve(pathlib.Path(sys.argv[1]), int(sys.argv[2]))
 """
+CONTENT = """() => [...document.querySelectorAll('[data-testid="stHtml"]')].map(e => e.textContent).join()"""
 # The script has run to its end, and every chart on the page has been drawn.
 SETTLED = """() => {
     const count = selector => document.querySelectorAll(selector).length;
@@ -62,7 +63,18 @@ def visit(page, address):
     page.wait_for_function(SETTLED)
 
 
+def _click_and_wait(page, target):
+    before = page.evaluate(CONTENT)
+    target.click()
+    page.wait_for_function(f"before => ({CONTENT})() != before && ({SETTLED})()", arg=before)
+
+
+def go_to(page, title):
+    _click_and_wait(page, page.get_by_test_id("stTopNavLink").filter(has_text=title))
+
+
 def pick(page, label, option):
-    """Choose an option of the select box with this label."""
-    page.get_by_role("combobox", name=label).click()
-    page.get_by_role("option", name=option, exact=True).click()
+    """Choose an option of the box with this label, and wait until the page has followed."""
+    page.get_by_role("combobox", name=label, exact=True).click()
+    _click_and_wait(page, page.get_by_role("option", name=option, exact=True))
+    page.keyboard.press("Escape")

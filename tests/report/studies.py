@@ -58,6 +58,7 @@ def write_study(
     folder, random = StudyFolder(path), np.random.default_rng(seed)
     labels = np.arange(rows) % (len(classes) + 1) % len(classes)  # the first class is twice as common
     splits = np.array([random.permutation(np.arange(rows) % 5 - 1) for _ in range(repeats)])
+    random = np.random.default_rng([seed, 1])
     if one_test_set:
         splits[:] = splits[0]
     arms = [_arm(searcher, budget, select, features) for searcher, _ in skills]
@@ -71,7 +72,7 @@ def write_study(
         command=f"pavesearch run photos --out {folder.path.name}",
         source="photos",
         recipe=None,
-        grouping="each image by itself",
+        grouping="Not grouped by photo: the names show none.",
         notes=(),
         versions={"numpy": np.__version__},
     )

@@ -10,7 +10,7 @@ from pavesearch.report.blocks import Block, Figure, Note, Table, mean_and_spread
 from pavesearch.report.comparison import CV_SCORE, Comparison, share_splits
 from pavesearch.report.statistics import ALPHA, wilcoxon
 from pavesearch.report.verdict import cautions, searcher_losses, verdict
-from pavesearch.report.wording import CLASS_METRICS, TEST_METRICS, metric_name, p_value
+from pavesearch.report.wording import CLASS_METRICS, TEST_METRICS, measure_name, metric_name, p_value
 
 MAJORITY = "Majority class"
 LEADING_METRICS = ["accuracy", "balanced_accuracy", "macro_f1", "kappa"]
@@ -21,11 +21,11 @@ def arm_colours(comparison: Comparison) -> dict[str, str]:
 
 
 def summary(comparison: Comparison) -> list[Note]:
-    outcome = verdict(comparison)
+    outcome, losses = verdict(comparison), " ".join(searcher_losses(comparison))
     return [
         Note(outcome.sentence, "win" if outcome.decided else "verdict"),
         *(Note(sentence, "caution") for sentence in cautions(comparison)),
-        *(Note(sentence) for sentence in searcher_losses(comparison)),
+        *([Note(losses)] if losses else []),
     ]
 
 
@@ -82,12 +82,8 @@ def score_boxes(comparison: Comparison, metric: str) -> list[Block]:
     if data["least"].min() - majority <= data["most"].max() - data["least"].min():
         layers.append(charts.guide("x", majority))
         caption += " The dashed line is the majority class."
-    spec = {"layer": layers} | charts.rows_high(len(data), 34)
+    spec = {"layer": layers} | {"height": max(150, 30 * len(data))}
     return [Figure(f"test-{metric}", f"Test {metric_name(metric)}", caption, data, spec)]
-
-
-def _measure_name(measure: str) -> str:
-    return metric_name(measure) if measure == CV_SCORE else f"test {metric_name(measure)}"
 
 
 def differences(comparison: Comparison, measure: str, reference: str | None = None) -> list[Block]:
@@ -103,7 +99,7 @@ def differences(comparison: Comparison, measure: str, reference: str | None = No
         decided=pairs["holm_p"] < ALPHA,
     )
     title = f"Difference from {reference}"
-    point = {"x": charts.number("difference", title, zero=True)}
+    point = {"x": charts.number("difference", title)}
     estimates = {
         "encoding": {
             "y": charts.category("arm", [label for label in comparison.ranked if label in set(data["arm"])]),
@@ -121,7 +117,7 @@ def differences(comparison: Comparison, measure: str, reference: str | None = No
         "there is one. A filled dot is more than noise even after Holm's correction."
     )
     spec = {"layer": [estimates, charts.guide("x", 0)]} | charts.rows_high(len(data), 34)
-    return [Figure(f"differences-{measure}", f"Differences in {_measure_name(measure)}", caption, data, spec)]
+    return [Figure(f"differences-{measure}", f"Differences in {measure_name(measure)}", caption, data, spec)]
 
 
 def paired_tests(comparison: Comparison, measure: str) -> list[Block]:
@@ -150,13 +146,13 @@ def paired_tests(comparison: Comparison, measure: str) -> list[Block]:
     caption = (
         f"Low and High bound the {1 - ALPHA:.0%} interval. Holm p decides: it is the corrected resampled "
         "t-test's p, adjusted over all pairs of arms, shown or not. Wilcoxon's test is there for comparison "
-        "with the literature; it takes overlapping splits for independent ones, so its p is too small."
+        "with the literature; it takes overlapping splits for independent ones, so it finds too many wins."
     )
     formats = dict.fromkeys(p_columns, p_value) | dict.fromkeys(
         ["Difference", "Low", "High"], "{:+z.4f}".format
     )
-    title = f"Paired tests on {_measure_name(measure)}"
-    return [Table(f"tests-{measure}", title, caption, data, formats, arm_colours(comparison), len(data) > 10)]
+    title = f"Paired tests on {measure_name(measure)}"
+    return [Table(f"tests-{measure}", title, caption, data, formats, arm_colours(comparison), len(data) > 6)]
 
 
 def class_boxes(comparison: Comparison, metric: str) -> list[Block]:
@@ -172,9 +168,7 @@ def class_boxes(comparison: Comparison, metric: str) -> list[Block]:
         "y": charts.category("arm", comparison.ranked),
         "color": charts.keyed_colour("arm", arm_colours(comparison), legend=False),
     }
-    chart = (
-        charts.boxes(None, by_arm, size=10) | charts.rows_high(len(comparison.ranked), 20) | {"width": 210}
-    )
+    chart = charts.boxes(None, by_arm, size=10) | charts.rows_high(len(comparison.ranked), 20)
     spec = charts.small_multiples("class", data["class"].unique().tolist(), chart, free="x")
     caption = "Median, quartiles and range over repeats. Each class has its own scale."
     return [Figure(f"classes-{metric}", f"{CLASS_METRICS[metric]} by class", caption, data, spec, wide=True)]

@@ -8,7 +8,6 @@ import pandas as pd
 from pavesearch.report import charts
 from pavesearch.report.blocks import Block, Figure
 from pavesearch.report.comparison import Comparison, objective
-from pavesearch.report.sections.compare import arm_colours
 from pavesearch.report.view import ArmView
 
 Effort = Literal["evaluations", "seconds"]
@@ -26,7 +25,7 @@ def best_so_far(arm: ArmView, effort: Effort) -> pd.DataFrame:
     for repeat, run in trials.groupby("repeat"):
         # A stopped trial's score covers only some of the folds.
         best = np.fmax.accumulate(np.where(run["status"] == "ok", run["score"], np.nan))
-        seconds = run["seconds"].to_numpy().cumsum().clip(min=SHORTEST_SECONDS)
+        seconds = np.where(run["repeated"], 0, run["seconds"]).cumsum().clip(min=SHORTEST_SECONDS)
         spent = seconds if effort == "seconds" else np.arange(1, len(run) + 1)
         if (scored := ~np.isnan(best)).any():
             curves.append((spent[scored], best[scored], repeat in finished))
@@ -51,6 +50,7 @@ def convergence(comparison: Comparison, effort: Effort) -> list[Block]:
     curves = {label: curve for label, curve in curves.items() if len(curve)}
     if not curves:
         return []
+    colours = {label: comparison.arms[label].colour for label in curves}
     end = max(curve[effort].iloc[-1] for curve in curves.values())
     floor = min(curve["lower"].iloc[int(CROPPED_SHARE * len(curve)) :].min() for curve in curves.values())
     ceiling = max(curve["upper"].max() for curve in curves.values())
@@ -58,24 +58,25 @@ def convergence(comparison: Comparison, effort: Effort) -> list[Block]:
     for label, curve in curves.items():
         if stages[label].searcher == "none":  # one evaluation, drawn as a level for the others to reach
             curves[label] = pd.concat([curve, curve.tail(1).assign(**{effort: end})])
-    data = pd.concat([curve.assign(arm=label) for label, curve in curves.items()], ignore_index=True)
+    data = pd.concat(
+        [curve.assign(arm=label, colour=colours[label]) for label, curve in curves.items()], ignore_index=True
+    )
 
-    colours = {label: colour for label, colour in arm_colours(comparison).items() if label in curves}
     lines = charts.keyed_lines("arm", colours)
     margin = (ceiling - floor) / 20 or 0.01
     score = charts.number("median", "Best cross-validation score", domain=[floor - margin, ceiling + margin])
     x = charts.count(effort, "Evaluations", nice=False)
     if effort == "seconds":
-        x = charts.number(effort, "Compute time (s)", type="log", nice=False) | {"axis": {"format": "~g"}}
+        x = charts.number(effort, "Compute time (s)", type="log", nice=False)
     band = {
         "y": score | {"field": "lower"},
         "y2": {"field": "upper"},
-        "fill": lines["color"] | {"legend": None},
+        "fill": {"field": "colour", "type": "nominal", "scale": None},
     }
     hint = charts.tooltip("arm", **{effort: ",.4~r"}, median=".4f", lower=".4f", upper=".4f")
     ends = charts.layer("circle", {"y": score, "fill": band["fill"]}, where="datum.last", size=40, opacity=1)
     spec = {
-        "height": 300,
+        "height": 260,
         "encoding": {"x": x},
         "layer": [
             charts.layer("area", band, opacity=0.13, interpolate="step-after", clip=True),

@@ -23,10 +23,7 @@ def class_counts(study: StudyView) -> list[Block]:
     rows = np.bincount(labels, minlength=len(classes))
     photos = [len(np.unique(groups[labels == label])) for label in range(len(classes))]
     data = pd.DataFrame({"Class": classes, "Rows": rows, "Share": rows / rows.sum(), "Groups": photos})
-    caption = (
-        f"{counted(len(labels), 'row')} in {counted(len(np.unique(groups)), 'group')}. "
-        "A group never lies on both sides of a split."
-    )
+    caption = f"{counted(len(labels), 'row')}. {study.about.grouping}"
     table = Table("class-counts", "Classes", caption, data, {"Share": "{:.1%}".format})
     return [table, *(Note(note, "caution") for note in study.about.notes)]
 
@@ -61,7 +58,7 @@ def distributions(study: StudyView, features: str, columns: list[str] | None = N
         "y": charts.category("class", classes),
         "color": charts.keyed_colour("class", charts.class_colours(classes), legend=False),
     }
-    chart = charts.boxes(None, by_class, size=10) | charts.rows_high(len(classes), 20) | {"width": 210}
+    chart = charts.boxes(None, by_class, size=10) | charts.rows_high(len(classes), 20)
     spec = charts.small_multiples("feature", shown, chart, free="x")
     caption = f"Median, quartiles and the 5th to 95th percentile of {counted(len(labels), 'row')}."
     if not columns and sample.width > len(shown):

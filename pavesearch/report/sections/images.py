@@ -1,19 +1,26 @@
 """The stored sample images, and what a feature set makes of one."""
 
 import io
+from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
 from pavesearch.errors import InputError
+from pavesearch.features import create_features
+from pavesearch.models import create_model
 from pavesearch.records.exhibits import read_album
 from pavesearch.report import charts
 from pavesearch.report.blocks import Block, Figure, Gallery, Note, Picture
-from pavesearch.report.view import StudyView
+from pavesearch.report.view import ArmView, StudyView
 
 PICTURE_SIDE = 256
 THUMBNAIL_SIDE = 128
+DRAWS = 7
+
+Made = TypeVar("Made")
 
 
 def sample_rows(study: StudyView) -> list[int]:
@@ -35,6 +42,14 @@ def _jpeg(picture: np.ndarray, side: int) -> bytes:
     return buffer.getvalue()
 
 
+def _built_in(create: Callable[[str], Made], spec: str) -> Made | None:
+    """Whoever wrote the folder must not get to run code here, so a spec that names a file is never loaded."""
+    try:
+        return None if ".py" in spec else create(spec)
+    except InputError:  # a function of the user's, or a name from another release
+        return None
+
+
 def _class_of(study: StudyView, row: int) -> str:
     return study.spec.data.classes[study.rows["labels"][row]]
 
@@ -51,17 +66,10 @@ def samples(study: StudyView) -> list[Block]:
 
 
 def feature_stages(study: StudyView, features: str, row: int) -> list[Block]:
-    """Computed now, from a stored sample. Whoever wrote the folder must not get to run code here."""
-    from pavesearch.features import create_features
     from pavesearch.features.preprocess import preprocess
 
-    not_built_in = [Note(f"{features} is not a built-in feature set, so its stages are not shown.")]
-    if ".py" in features:
-        return list(not_built_in)
-    try:
-        feature_set = create_features(features)
-    except InputError:
-        return list(not_built_in)
+    if not (feature_set := _built_in(create_features, features)):
+        return [Note(f"{features} is not a built-in feature set, so its stages are not shown.")]
     image = _decoded(read_album(study.folder, "samples")[row])
     blocks: list[Block] = []
     for number, part in enumerate(feature_set.parts):
@@ -90,3 +98,47 @@ def feature_stages(study: StudyView, features: str, row: int) -> list[Block]:
                 Figure(f"profiles-{row}-{number}", f"Profiles of {subject}", caption, data, spec, wide=True)
             )
     return blocks
+
+
+def augmentation(arm: ArmView) -> list[Block]:
+    """A stored sample as the arm's training changes it: in extra copies, or afresh for each epoch."""
+    if not (rows := sample_rows(arm.study)):
+        return []
+    image = _decoded(read_album(arm.study.folder, "samples")[rows[0]])
+    galleries: list[Block] = []
+    kinds = {
+        "copies": ("Augmented copies", _copies),
+        "augmentation": ("Augmentation in training", _distorted),
+    }
+    for name, (title, change) in kinds.items():
+        if variants := change(arm, image):
+            pictures = [Picture(_jpeg(image, THUMBNAIL_SIDE), "Original")]
+            pictures += [
+                Picture(_jpeg(each, THUMBNAIL_SIDE), f"Draw {n}") for n, each in enumerate(variants, 1)
+            ]
+            galleries.append(Gallery(name, title, "Examples. Only training images are changed.", pictures))
+    return galleries
+
+
+def _copies(arm: ArmView, image: np.ndarray) -> list[np.ndarray]:
+    if not arm.spec.copies or not (features := _built_in(create_features, arm.spec.features)):
+        return []
+    from pavesearch.features.preprocess import augment
+
+    return [augment(image, copy + 1, features.parts[0].settings["upright"]) for copy in range(DRAWS)]
+
+
+def _distorted(arm: ArmView, image: np.ndarray) -> list[np.ndarray]:
+    model = _built_in(create_model, arm.spec.stages[0].model)
+    if not model or not arm.runs:
+        return []
+    if (kind := model.complete(arm.runs[0].stages[0].params).get("augmentation", "none")) == "none":
+        return []
+    import torch
+
+    from pavesearch.models.networks import augment, distort
+
+    square = np.asarray(Image.fromarray(image).resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE)))
+    draws = torch.rand(DRAWS, distort.DRAWS, generator=torch.Generator().manual_seed(0))
+    changed = distort.distort(torch.tensor(np.stack([square] * DRAWS)), augment.AUGMENTATIONS[kind], draws)
+    return list(changed.byte().numpy())

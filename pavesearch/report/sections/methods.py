@@ -42,7 +42,7 @@ def paragraph(study: StudyView) -> list[Note]:
         splitting = f"All {spec.repeats} repeats (seed {spec.seed}) were tested on the same"
     sentences = [
         f"The data were {rows} in {len(data.classes)} classes ({listed(data.classes, 12)}).",
-        f"No group of rows ({study.about.grouping.rstrip('.')}) lay on both sides of a split or fold.",
+        f"{study.about.grouping} No group, and no duplicate, lay on both sides of a split or fold.",
         f"{splitting} {test_share:.0%} of the rows; all arms shared the splits.",
         f"Candidates were scored by {spec.folds}-fold cross-validation within the training part (deep "
         "networks on one validation split), and everything that was fitted saw training rows only.",
@@ -99,12 +99,12 @@ def splits(study: StudyView) -> list[Block]:
     classes, labels, groups = study.spec.data.classes, study.rows["labels"], study.rows["groups"]
     rows = []
     for repeat, is_test in enumerate(study.is_test):
-        train, test = set(groups[study.splits[repeat] >= 0].tolist()), set(groups[is_test].tolist())
+        train, test = set(groups[~is_test].tolist()), set(groups[is_test].tolist())
         counts = np.bincount(labels[is_test], minlength=len(classes))
         rows.append(
             {
                 "Repeat": repeat,
-                "Training rows": (study.splits[repeat] >= 0).sum(),
+                "Training rows": (~is_test).sum(),
                 "Test rows": is_test.sum(),
                 "Training groups": len(train),
                 "Test groups": len(test),

@@ -58,7 +58,7 @@ def confusion(arm: ArmView) -> list[Block]:
             "share": (counts / np.where(totals, totals, 1)).ravel(),
         }
     )
-    shade = charts.number("share", domain=[0, 1], range=["#EEF3F8", "#14508C"]) | {"legend": None}
+    shade = charts.shade("share", None, None, domain=[0, 1], range=["#EEF3F8", "#14508C"])
     ink = {"condition": {"test": "datum.share > 0.55", "value": "white"}, "value": "#1c1e26"}
     layers = [charts.layer("rect", {"color": shade}, stroke="white")]
     if len(classes) <= LABELLED_CLASSES:
@@ -140,7 +140,7 @@ def _curves(name: str, title: str, by_repeat: dict[int, dict[str, list[float]]])
         "detail": {"field": "repeat", "type": "nominal"},
     }
     chart = charts.layer("line", encoding, strokeWidth=1.2, opacity=0.7, point=bool(data["step"].max() == 1))
-    spec = charts.small_multiples("quantity", quantities, chart | {"height": 200}, free="y", columns=2)
+    spec = charts.small_multiples("quantity", quantities, chart | {"height": 200}, free="y")
     return [Figure(name, title, "A line per repeat.", data, spec, wide=True)]
 
 

@@ -111,8 +111,7 @@ class Search:
 def _score_colour(scores: pd.Series) -> charts.Spec:
     # Without the floor, a few hopeless trials would take the whole scale.
     domain = [float(scores.quantile(0.2)), float(scores.max())]
-    legend = {"legend": {"format": ".3~f", "tickCount": 4}}
-    return charts.number("score", "Score", domain=domain, clamp=True, **charts.GRADIENT) | legend
+    return charts.shade("score", "Score", {"format": ".3f", "tickCount": 4}, domain=domain, clamp=True)
 
 
 def _ticks(domain: Number | Choice) -> list[str]:
@@ -149,13 +148,8 @@ def population(
         else:
             data[channel] = np.array(values, float)
             scale: Any = {"type": "log" if domain.log else "linear", "domain": [domain.low, domain.high]}
-            encoding[channel] = (
-                charts.number(channel, name, nice=False, padding=8, **scale) | charts.SPARSE_AXIS
-            )
-    colour = {
-        "color": charts.number("generation", "Generation", **charts.GRADIENT)
-        | {"legend": {"format": "d", "tickMinStep": 1}}
-    }
+            encoding[channel] = charts.number(channel, name, nice=False, padding=8, **scale)
+    colour = {"color": charts.shade("generation", "Generation", {"format": "d", "tickMinStep": 1})}
     layers = [charts.layer("circle", colour, size=45, opacity=0.8)]
     caption = f"The candidates of repeat {repeat}. The ring marks the best."
     if generation is not None:
@@ -281,8 +275,7 @@ def pareto(search: Search, repeat: int) -> list[Block]:
         ]
         is_wide = trials[cost].max() > 30 * trials[cost].min() > 0
         encoding = {
-            "x": charts.number(cost, title, type="log" if is_wide else "linear")
-            | {"axis": {"format": "~s", "tickCount": 5}},
+            "x": charts.number(cost, title, type="log" if is_wide else "linear"),
             "y": charts.number("score", "Score"),
             "tooltip": charts.tooltip("index", cost, score=".4f"),
         }
@@ -293,7 +286,7 @@ def pareto(search: Search, repeat: int) -> list[Block]:
             charts.layer("circle", size=60, opacity=1, **on_front),
         ]
         caption = f"The candidates of repeat {repeat}. None is both smaller and better than one on the line."
-        spec = {"encoding": encoding, "layer": layers, "height": 260}
+        spec = {"encoding": encoding, "layer": layers, "height": 200}
         figures.append(
             Figure(f"pareto-{cost}", f"Pareto front: score against {title.lower()}", caption, data, spec)
         )
