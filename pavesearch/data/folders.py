@@ -68,7 +68,7 @@ def read_layout(folder: Path, label: str | None, notes: list[str]) -> Layout:
     parts = _take_split_level(folders)
     if label is not None:
         labels = folder_names(names, label)
-        return Layout(names, labels, parts and [parts[name] for name in names], None)
+        return Layout(names, labels, [parts[name] for name in names] if parts else None, None)
 
     level = _class_level({tuple(path) for path in folders.values()}, notes)
     unlabelled = [name for name in names if len(folders[name]) <= level]
@@ -81,11 +81,16 @@ def read_layout(folder: Path, label: str | None, notes: list[str]) -> Layout:
         notes.append(f"Ignored {counted(len(unlabelled), 'image')} in no class folder: {listed(unlabelled)}.")
         names = [name for name in names if len(folders[name]) > level]
     labels, surfaces = [folders[name][level] for name in names], None
+    if {label.lower() for label in set(labels)} <= {"images", "masks", "labels", "annotations"}:
+        raise InputError(
+            f"{folder} has no class folders, only {listed(sorted(set(labels)))}. `pavesearch cut` makes them "
+            "from annotated photos; a table of file names and labels works too."
+        )
     if all(_SDNET_FOLDER.fullmatch(label) for label in set(labels)):
         notes.append("Read as SDNET2018: CD, CP and CW are crack; UD, UP and UW are non-crack.")
         surfaces = [label[1].upper() for label in labels]
         labels = ["crack" if label[0] in "Cc" else "non-crack" for label in labels]
-    return Layout(names, labels, parts and [parts[name] for name in names], surfaces)
+    return Layout(names, labels, [parts[name] for name in names] if parts else None, surfaces)
 
 
 def _is_junk(name: str) -> bool:

@@ -126,7 +126,7 @@ def _guess_photos(names: Sequence[str], classes: set[str]) -> Photos:
     origin = f"source photo, read from the file names ({files[sharing[0]]} is from {found[sharing[0]]}"
     if tiles[None]:
         origin += f"; none for {counted(tiles[None], 'name')}"
-    return Photos([photo or row for row, photo in enumerate(found)], origin + ")")
+    return Photos([photo or name for photo, name in zip(found, names, strict=True)], origin + ")")
 
 
 def _photo_of(stem: str, classes: set[str]) -> str | None:

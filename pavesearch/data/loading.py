@@ -12,8 +12,8 @@ from pavesearch.data.dataset import Dataset
 from pavesearch.data.folders import list_images, read_layout
 from pavesearch.data.groups import Photos, join, number_keys, photos_from_paths, shared_sets
 from pavesearch.data.labels import encode_labels, ready_made_test
-from pavesearch.data.splits import ready_made_rows
-from pavesearch.data.text import counted, listed, tidy
+from pavesearch.data.leaks import copy_notes, without_test_copies
+from pavesearch.data.text import counted, listed, printable, tidy
 from pavesearch.errors import InputError
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ def read_dataset(
 ) -> tuple[Dataset, dict[str, str]]:
     """The dataset, and what is wrong with each image that was skipped."""
     notes: list[str] = []
+    label = None if label is None else str(label)  # a DataFrame's columns may be numbers
     located = _locate(source)
     title = str(located) if isinstance(located, Path) else "the DataFrame"
     if isinstance(located, Path) and located.is_dir():
@@ -68,6 +69,7 @@ def read_dataset(
         if empty := int(np.isnan(table).sum()):
             notes.append(f"{counted(empty, 'empty cell')} kept as missing values.")
     else:
+        from pavesearch.data.near_duplicates import find_near_duplicates
         from pavesearch.data.scanning import refuse_unreadable, scan_images
 
         scan = scan_images(rows.content)
@@ -79,6 +81,8 @@ def read_dataset(
         paths = [rows.content[row] for row in kept]
         content = {"kind": "images", "paths": paths, "digests": digests, "sizes": scan.sizes[kept]}
         same = number_keys(digests)
+        if groups != "none":
+            same = join(same, find_near_duplicates(scan.thumbnails[kept]))
 
     keys = rows.photos.keys
     photos = np.arange(len(kept)) if keys is None else number_keys(keys[row] for row in kept)
@@ -88,7 +92,7 @@ def read_dataset(
         source=title,
         classes=classes,
         labels=labels[kept],
-        names=[rows.names[row] for row in kept],
+        names=[printable(rows.names[row]) for row in kept],
         groups=joined,
         grouping=(
             f"Not grouped by photo: {rows.photos.origin}."
@@ -102,8 +106,8 @@ def read_dataset(
     )
     if keys is None and groups != "none":
         notes.append("If several rows come from one photo, scores will be too high: say which with --groups.")
-    notes.extend(_leak_notes(dataset))
-    return dataset, faults
+    notes.extend(copy_notes(dataset))
+    return without_test_copies(dataset), faults
 
 
 def _locate(source: Source) -> "Path | pd.DataFrame":
@@ -169,28 +173,3 @@ def _find_files(folder: Path, names: Sequence[str]) -> list[Path]:
         if found:
             paths[row] = folder / found[0]
     return paths
-
-
-def _leak_notes(dataset: Dataset) -> list[str]:
-    def named(rows: list[int]) -> str:
-        return " = ".join(dataset.names[row] for row in rows[:3])
-
-    notes = []
-    unit = "picture" if dataset.kind == "images" else "row"
-    if dataset.copies:
-        extra = sum(len(rows) - 1 for rows in dataset.copies)
-        notes.append(
-            f"Kept with the original: {counted(extra, f'duplicate {unit}')} ({named(dataset.copies[0])})."
-        )
-    if conflicts := [named(rows) for rows in dataset.copies if np.ptp(dataset.labels[rows])]:
-        notes.append(f"The same {unit} has two labels: {listed(conflicts)}.")
-    if (test := dataset.fixed_test) is not None:
-        if leaked := sum(int((~test[rows]).sum()) for rows in dataset.copies if test[rows].any()):
-            notes.append(f"Left out of training, as copies from the test part: {counted(leaked, unit)}.")
-        train_rows, test_rows = ready_made_rows(dataset, test)
-        if shared := len(np.intersect1d(dataset.groups[train_rows], dataset.groups[test_rows])):
-            notes.append(
-                f"The ready-made split has {counted(shared, 'source photo')} on both sides, "
-                "so its scores will be too high. Without it, splits are drawn by photo."
-            )
-    return notes

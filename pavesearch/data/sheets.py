@@ -1,8 +1,8 @@
 """Any table file or DataFrame as named columns of text or numbers, without titles and empty rows."""
 
 import csv
-import io
 import re
+import zipfile
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pavesearch.data.limits import MAX_TABLE_BYTES, check_limit, check_table_shape
+from pavesearch.data.limits import MAX_CELLS, MAX_TABLE_BYTES, check_limit, check_table_shape
 from pavesearch.data.text import name_key, tidy
 from pavesearch.errors import InputError
 
@@ -25,6 +25,7 @@ _TEXT = (".csv", ".tsv", ".tab", ".txt")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_DELIMITERS = "\t;|,"
 _HEAD_ROWS = 50
 _NUMBER = re.compile(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?", re.IGNORECASE)
 
@@ -55,7 +56,7 @@ def read_sheet(source: "Path | pd.DataFrame") -> Sheet:
         check_limit(source.stat().st_size, MAX_TABLE_BYTES, "bytes", "Keep fewer rows or columns")
         reader = _read_text if suffix in _TEXT else _read_workbook if suffix in _WORKBOOKS else _read_parquet
         return reader(source)
-    except (OSError, csv.Error, pa.ArrowException) as error:
+    except (OSError, csv.Error, zipfile.BadZipFile, NotImplementedError, pa.ArrowException) as error:
         raise InputError(f"Cannot be read as a table ({tidy(str(error))[:200]}).") from error
 
 
@@ -81,10 +82,14 @@ def _read_parquet(path: Path) -> Sheet:
 def _read_workbook(path: Path) -> Sheet:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+        check_limit(unpacked, MAX_TABLE_BYTES, "unpacked bytes", "Save the table as CSV or Parquet")
     try:
         with CalamineWorkbook.from_path(path) as book:
             shown = [tab.name for tab in book.sheets_metadata if tab.visible == SheetVisibleEnum.Visible]
-            tabs = [book.get_sheet_by_name(name) for name in shown]
+            tabs = [book.get_sheet_by_name(name, load_merged_cells=False) for name in shown]
     except CalamineError as error:
         raise InputError(f"Cannot be read as a workbook ({error}).") from error
     # A cover page or a legend is much smaller than the data; two tables of like size are a choice.
@@ -110,12 +115,13 @@ def _read_text(path: Path) -> Sheet:
     import charset_normalizer
     import pyarrow.csv
 
+    _check_text_size(path)
     decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1).best()
     if decoded is None:
         raise InputError("Not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV UTF-8.")
     text = str(decoded).lstrip("\ufeff").rstrip("\x1a")
-    lines = list(islice(io.StringIO(text[: 2**24], newline=""), _HEAD_ROWS))
-    heads = {mark: list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in "\t;|,"}
+    lines = [line[0] for line in islice(re.finditer(r"[^\r\n]*(?:\r\n?|\n|$)", text), _HEAD_ROWS)]
+    heads = {mark: list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in _DELIMITERS}
     delimiter = max(heads, key=lambda mark: _usual_width(heads[mark])[1])
     header = _find_header(heads[delimiter])
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
@@ -157,6 +163,16 @@ def _read_text(path: Path) -> Sheet:
         raise
     rows = np.delete(np.arange(len(table) + len(skipped)), skipped) + header + 2
     return _clean(names, table.columns, rows)
+
+
+def _check_text_size(path: Path) -> None:
+    """Count line ends and delimiters a block at a time, so that an oversized file is never held whole."""
+    counts: Counter[int] = Counter()
+    with path.open("rb") as file:
+        while block := file.read(2**22):
+            counts.update({mark: block.count(mark) for mark in f"\n{_DELIMITERS}".encode()})
+    check_table_shape(counts.pop(ord("\n"), 0) - 1, 1)
+    check_limit(max(counts.values(), default=0), MAX_CELLS, "cells", "Keep fewer rows or columns")
 
 
 def _usual_width(rows: list[list[str]]) -> tuple[int, int]:

@@ -26,7 +26,7 @@ def check_splittable(dataset: Dataset) -> None:
         )
     rows, least, where = np.arange(len(dataset)), _LEAST_GROUPS, ""
     if dataset.fixed_test is not None:
-        rows, test = ready_made_rows(dataset, dataset.fixed_test)
+        rows, test = np.flatnonzero(~dataset.fixed_test), np.flatnonzero(dataset.fixed_test)
         least, where = _LEAST_TRAIN_GROUPS, " in the training part"
         if untested := [name for n, name in enumerate(dataset.classes) if n not in dataset.labels[test]]:
             raise InputError(f"The ready-made test part has no {listed(untested)}. Give it every class.")
@@ -54,7 +54,7 @@ def split_rows(
         raise InputError(f"The test size must lie between 0 and 1, got {test_size}.")
     check_splittable(dataset)
     if dataset.fixed_test is not None:
-        return ready_made_rows(dataset, dataset.fixed_test)
+        return np.flatnonzero(~dataset.fixed_test), np.flatnonzero(dataset.fixed_test)
     parts = _deal(
         dataset.labels,
         dataset.groups,
@@ -81,15 +81,6 @@ def fold_rows(
         if parts is not None:
             return [(rows[parts != fold], rows[parts == fold]) for fold in range(count)]
     raise InputError(f"The training part has too few groups of a class to cross-validate. {_TOO_FEW_PHOTOS}")
-
-
-def ready_made_rows(dataset: Dataset, test: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The user's test part as it is, and the rest without copies of test rows."""
-    train = ~test
-    for rows in dataset.copies:
-        if test[rows].any():
-            train[rows] = False
-    return np.flatnonzero(train), np.flatnonzero(test)
 
 
 def _deal(

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pavesearch.data.groups import Photos, is_path_rule, number_keys, photos_from_paths
+from pavesearch.data.groups import Photos, is_path_rule, photos_from_paths
 from pavesearch.data.images import IMAGE_SUFFIXES
-from pavesearch.data.labels import SPLIT_PARTS
+from pavesearch.data.labels import SPLIT_PARTS, encode_labels
 from pavesearch.data.numbers import read_numbers
 from pavesearch.data.row_ids import id_evidence, is_id_name
 from pavesearch.data.sheets import Sheet, read_sheet
@@ -64,7 +64,7 @@ def read_table(source: "Path | pd.DataFrame", label: str | None, groups: str, no
 
     free = [name for name in free if name not in (split_column, file_column, group_column)]
     ids = [name for name in free if is_id_name(name) or name in photo_columns]
-    features, id_column = _select_features(sheet, free, ids, number_keys(map(name_key, labels)), notes)
+    features, id_column = _select_features(sheet, free, ids, encode_labels(labels, [])[1], notes)
     if not features and not file_column:
         file_column = next((name for name in _named(free, _FILE_NAME) if name != id_column), None)
     if not features and not file_column:
@@ -72,12 +72,16 @@ def read_table(source: "Path | pd.DataFrame", label: str | None, groups: str, no
 
     files = [name.replace("\\", "/") for name in _filled(sheet, file_column)] if file_column else None
     if group_column:
-        keys = [name_key(key) or row for row, key in enumerate(sheet.text(group_column))]
+        cells = sheet.text(group_column)
+        key_of = {cell: name_key(cell) for cell in set(cells)}
+        keys = [key_of[cell] or row for row, cell in enumerate(cells)]
         photos = Photos(keys, f"column {group_column!r}")
     elif groups == "none":
         photos = Photos(None, "--groups none was given")
     elif files:
         photos = photos_from_paths(files, groups, labels)
+        if photos.keys is None and len(set(files)) < len(files):
+            photos = Photos(files, f"column {file_column!r}")
     elif groups == "auto":
         photos = Photos(None, "no column names a source photo")
     else:

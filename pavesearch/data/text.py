@@ -4,15 +4,23 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+_INVISIBLE = re.compile("[\\x00-\\x1f\\x7f\\u200b\\ufeff]")
+
+
+def printable(name: str) -> str:
+    """File names can hold bytes that are not text, which nothing could print or save."""
+    return name.encode(errors="backslashreplace").decode()
+
 
 def tidy(text: str) -> str:
     """Without stray spaces, and with accents composed (macOS stores them apart)."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(_INVISIBLE.sub(" ", unicodedata.normalize("NFC", printable(text))).split())
 
 
 def name_key(text: str) -> str:
-    """Equal for names that differ only in letter case, spaces, underscores and hyphens between words."""
-    return re.sub(r"(?<=\w)[ _-]+(?=\w)", " ", tidy(text).casefold())
+    """Equal for names that differ only in letter case, a full stop, or what stands between words."""
+    plain = unicodedata.normalize("NFKC", tidy(text)).casefold().removesuffix(".")
+    return re.sub(r"(?<=\w)[ _-]+(?=\w)", " ", plain)
 
 
 def natural_key(text: str) -> tuple[list[str | int], str]:
