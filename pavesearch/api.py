@@ -91,6 +91,7 @@ class Study:
         test_size: float | None = None,
         folds: int | None = None,
         threads: int | None = None,
+        time_budget: float | None = None,
         engine: str | None = None,
         cpus: int | None = None,
         gpus: float | None = None,
@@ -112,7 +113,7 @@ class Study:
         protocol = replace(
             chosen.protocol if chosen else Protocol(),
             **_given(budget=budget, repeats=repeats, seed=seed, metric=metric),
-            **_given(test_size=test_size, folds=folds, threads=threads),
+            **_given(test_size=test_size, folds=folds, threads=threads, time_budget=time_budget),
         )
         self.venue = Venue(
             **_given(engine=engine, cpus=cpus, gpus=gpus, trial_limit=trial_limit),

@@ -99,3 +99,11 @@ def wait_until(condition, seconds=120):
 def journalled(folder):
     journal = Path(folder) / "journal.jsonl"
     return journal.read_bytes().count(b"\n") if journal.exists() else 0
+
+
+def forget_after(folder, keep):
+    """Leave a study as a crash would have, in the middle of the line after its first `keep` trials."""
+    for path in (folder / "runs").iterdir():
+        path.unlink()
+    lines = (folder / "journal.jsonl").read_text().splitlines(keepends=True)
+    (folder / "journal.jsonl").write_text("".join(lines[:keep]) + lines[keep][:20])

@@ -58,6 +58,9 @@ def add_to(commands: Commands) -> None:
     protocol.add_argument("--test-size", type=float, metavar="SHARE", help="default: 0.3")
     protocol.add_argument("--folds", type=int, metavar="N", help="of the inner cross-validation (default: 5)")
     protocol.add_argument("--threads", type=int, metavar="N", help="CPUs for each fit (default: 1)")
+    protocol.add_argument(
+        "--time-budget", type=float, metavar="SECONDS", help="stop searching, and keep the best"
+    )
 
     venue = add_venue(parser)
     venue.add_argument("--engine", choices=("auto", "batch", "tune"), help="default: auto, by model")

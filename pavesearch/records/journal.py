@@ -23,6 +23,7 @@ class Trial(TypedDict):
     repeated: bool  # this stage had proposed the same candidate before
     feature_count: int
     size: int  # numbers that the fitted model stores, averaged over folds
+    rungs: NotRequired[list[float]]  # in a race: its score on each fold, or at each length of training
     error: NotRequired[str]
     curves: NotRequired[dict[str, list[float]]]
 

@@ -17,6 +17,7 @@ class StageResult(Record):
     feature_count: int
     selected: tuple[str, ...] | None = None  # the columns that a mask kept
     searcher_settings: dict[str, Any] = {}
+    out_of_time: bool = False  # the study's time budget ended it
 
 
 class RunResult(Record):

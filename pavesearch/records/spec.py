@@ -33,6 +33,7 @@ class StageSpec(Record):
     published: dict[str, Any] = {}  # the candidate that the searcher `none` tries
     select: SelectionSpec | None = None  # adds the parameter "mask"
     oversample: bool = False
+    race: float | None = None  # how many standard errors a candidate may trail by; None for no racing
 
 
 class ArmSpec(Record):
@@ -58,6 +59,7 @@ class StudySpec(Record):
     folds: int
     threads: int
     metric: str
+    time_budget: float | None = None  # seconds
     repeats: int
     arms: tuple[ArmSpec, ...]
 

@@ -50,7 +50,8 @@ def conduct(
 
     with connected(venue.address, venue.cpus) as shared, _explaining_full_disk(folder):
         from pavesearch.cluster.session import Session
-        from pavesearch.study.loop import finish_runs
+        from pavesearch.study.loop import Loop
+        from pavesearch.study.repeat import Workshop
 
         session = Session(
             shared=shared, user=venue.user, study=folder.path.name, cpus=venue.cpus, gpus=venue.gpus
@@ -61,7 +62,11 @@ def conduct(
         folder.write_splits(splits)
         exhibits.store_samples(folder, plan.dataset)
         with heartbeat(folder, progress), showing(progress, console):
-            run_to_end(finish_runs(plan, missing, splits, folder, session, venue, progress, console.print))
+            run_to_end(
+                Loop(
+                    Workshop(plan, venue, session, console.print), folder, splits, missing, progress
+                ).finish()
+            )
 
 
 def _take_stock(

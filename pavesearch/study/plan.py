@@ -10,13 +10,14 @@ from pavesearch.errors import InputError
 from pavesearch.features import FeatureSet, create_features
 from pavesearch.metrics import METRICS
 from pavesearch.models import Model, create_model
-from pavesearch.plugins import unknown
+from pavesearch.plugins import format_spec, parse_spec, unknown
 from pavesearch.records.spec import ArmSpec, DataSpec, SelectionSpec, StageSpec, StudySpec
 from pavesearch.search import Domain, Mask, Search, Space, searcher_name
 from pavesearch.search.registry import Searcher
 from pavesearch.search.space import whole_number
 from pavesearch.study.arms import Arm, Stage
 from pavesearch.study.candidates import FEATURE_PREFIX, MASK
+from pavesearch.study.racing import DEFAULT_MARGIN
 from pavesearch.study.settings import Protocol
 
 TABLE = "table"
@@ -70,6 +71,7 @@ def make_plan(dataset: Dataset, arms: Sequence[Arm], protocol: Protocol) -> Plan
         folds=protocol.folds,
         threads=protocol.threads,
         metric=protocol.metric,
+        time_budget=protocol.time_budget,
         repeats=protocol.repeats,
         arms=tuple(arm.spec for arm in planned),
     )
@@ -134,7 +136,7 @@ def _plan_stage(stage: Stage, model: Model, features: FeatureSet | None, protoco
     domains = _model_domains(stage, model) | _feature_domains(stage, features)
     published = {name: value for name, value in stage.published.items() if name not in model.fixed}
     model.check(model.complete(published))
-    select = stage.select
+    select, (searcher, race) = stage.select, _split_off_race(stage.searcher)
     spec = StageSpec(
         model=model.spec,
         model_version=model.version,
@@ -148,10 +150,23 @@ def _plan_stage(stage: Stage, model: Model, features: FeatureSet | None, protoco
             transfer=select.transfer, weight=select.weight, cap=select.cap, control=select.control
         ),
         oversample=stage.oversample,
+        race=race,
     )
     # Any number of columns will do to check the searcher's settings.
-    planned_trials = _search(spec, stage.searcher, domains, columns=64, seed=0).planned
-    return PlannedStage(spec, model, stage.searcher, domains, planned_trials)
+    planned_trials = _search(spec, searcher, domains, columns=64, seed=0).planned
+    return PlannedStage(spec, model, searcher, domains, planned_trials)
+
+
+def _split_off_race(searcher: Searcher) -> tuple[Searcher, float | None]:
+    """`race` is a setting of every searcher, but it is the loop that races."""
+    if not isinstance(searcher, str):
+        return searcher, None
+    name, settings = parse_spec(searcher)
+    race = settings.pop("race", name == "auto")
+    if not (isinstance(race, int | float) and 0 <= race <= 100):
+        raise InputError(f"race must be true, false, or a number of standard errors up to 100; got {race!r}.")
+    margin = (DEFAULT_MARGIN if race else None) if isinstance(race, bool) else float(race)
+    return format_spec(name, settings), margin
 
 
 def _model_domains(stage: Stage, model: Model) -> dict[str, Domain]:

@@ -1,5 +1,6 @@
 """One train/test split, and what its runs share: problems, their scores and learnt features."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from pavesearch.features import FeatureSet
 from pavesearch.hashing import array_key, derive_seed, stable_key
 from pavesearch.records import TEST
 from pavesearch.study.candidates import MASK, Candidate, feature_settings, kept_columns
+from pavesearch.study.images import Images
 from pavesearch.study.matrices import Matrices
 from pavesearch.study.plan import Plan, PlannedArm, PlannedStage
 from pavesearch.study.problem import Problem
@@ -40,14 +42,14 @@ class Inputs:
         return int(np.prod(self.matrix.shape[1:])) if columns is None else len(columns)
 
 
-@dataclass(frozen=True)
 class Workshop:
     """What every run of a study uses."""
 
-    plan: Plan
-    venue: Venue
-    session: Session
-    matrices: Matrices
+    def __init__(self, plan: Plan, venue: Venue, session: Session, say: Callable[[str], None]) -> None:
+        self.plan, self.venue, self.session, self.say = plan, venue, session, say
+        self.matrices = Matrices(
+            session, venue.row_cache, Images(plan.dataset.paths, plan.dataset.digests), say
+        )
 
     async def first_inputs(self, arm: PlannedArm) -> Inputs:
         dataset = self.plan.dataset

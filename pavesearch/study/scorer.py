@@ -53,10 +53,12 @@ class Scorer:
         self._memo: dict[Hashable, Any] = {}
 
     def remember(self, candidate: Candidate, score: Score) -> None:
-        self._memo.setdefault(candidate_key(candidate), score)
+        self._memo.setdefault((candidate_key(candidate), self.folds), score)
 
-    async def score(self, candidate: Candidate) -> Score:
-        return await self._once(candidate_key(candidate), lambda: self._cross_validate(candidate))
+    async def score(self, candidate: Candidate, folds: tuple[int, ...] | None = None) -> Score:
+        """The mean over these folds, or over all."""
+        chosen = folds or self.folds
+        return await self._once((candidate_key(candidate), chosen), lambda: self._validate(candidate, chosen))
 
     async def test(self, candidate: Candidate) -> Outcome:
         return await self._once(("test", candidate_key(candidate)), lambda: self._final("test", candidate))
@@ -83,7 +85,7 @@ class Scorer:
         matrix = await self._matrix_for(candidate)
         return await self._session.run(Unit(self._job, method, (candidate,), matrix, self._trial_limit))
 
-    async def _cross_validate(self, candidate: Candidate) -> Score:
+    async def _validate(self, candidate: Candidate, chosen: tuple[int, ...]) -> Score:
         try:
             matrix = await self._matrix_for(candidate)
         except (ExtractionError, InputError) as error:
@@ -95,7 +97,7 @@ class Scorer:
             self._session.run(
                 Unit(job, "validate", (candidate, folds), matrix, limit * len(folds), len(folds))
             )
-            for folds in ([(fold,) for fold in self.folds] if spread else [self.folds])
+            for folds in ([(fold,) for fold in chosen] if spread else [chosen])
         ]
         return _combined([await outcome for outcome in running])
 

@@ -1,6 +1,7 @@
 """The settings of a study: those that decide its results, and those that only say where it runs."""
 
 import getpass
+import math
 import os
 from dataclasses import dataclass, field
 from numbers import Real
@@ -26,6 +27,7 @@ class Protocol:
     test_size: float = 0.3
     folds: int = 5
     threads: int = 1  # per fit; it changes the order of sums, so it is part of the study
+    time_budget: float | None = None  # seconds of searching, shared equally among the runs
 
     def __post_init__(self) -> None:
         for name, least in {"budget": 1, "repeats": 1, "seed": 0, "folds": 2, "threads": 1}.items():
@@ -37,6 +39,8 @@ class Protocol:
             raise unknown("metric", self.metric, METRICS)
         if not (isinstance(self.test_size, Real) and 0 < self.test_size < 1):
             raise InputError(f"test_size must be a share between 0 and 1, got {self.test_size!r}.")
+        if self.time_budget is not None and not 0 < self.time_budget < math.inf:
+            raise InputError(f"time_budget must be a number of seconds above 0, got {self.time_budget!r}.")
 
 
 def default_user() -> str:

@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 
 from pavesearch import Arm, Choice, InputError, Stage, StudyError
 from pavesearch.records.folder import StudyFolder
-from tests.support import PROBE, Probe, blobs, read_fits, read_trials, untimed
+from tests.support import PROBE, Probe, blobs, forget_after, read_fits, read_trials, untimed
 
 
 def test_the_seed_alone_decides_the_trials(run_study):
@@ -95,18 +95,11 @@ def test_a_lone_run_keeps_all_its_tune_workers_in_every_generation(run_study, tm
     assert fits["pid"].nunique() == 3
 
 
-def _drop_results_and_late_trials(folder, keep):
-    for path in (folder / "runs").iterdir():
-        path.unlink()
-    lines = (folder / "journal.jsonl").read_text().splitlines(keepends=True)
-    (folder / "journal.jsonl").write_text("".join(lines[:keep]) + lines[keep][:20])
-
-
 def test_resuming_fits_only_what_the_journal_lacks(run_study, tmp_path):
     log = tmp_path / "fits"
     settings = {"models": Probe(log=str(log)), "searchers": "optuna", "budget": 20, "out": tmp_path / "out"}
     whole = read_trials(run_study(blobs(), **settings).path)
-    _drop_results_and_late_trials(tmp_path / "out", keep=13)
+    forget_after(tmp_path / "out", keep=13)
     log.unlink()
     assert_frame_equal(read_trials(run_study(blobs(), **settings).path), whole)
     assert len(read_fits(log)) == 7 * 3 + 1
@@ -115,7 +108,7 @@ def test_resuming_fits_only_what_the_journal_lacks(run_study, tmp_path):
 def test_a_journal_that_the_searcher_no_longer_matches_stops_that_run(run_study, tmp_path):
     settings = {"models": PROBE, "searchers": "ssa", "out": tmp_path / "out"}
     run_study(blobs(), **settings)
-    _drop_results_and_late_trials(tmp_path / "out", keep=5)
+    forget_after(tmp_path / "out", keep=5)
     journal = tmp_path / "out/journal.jsonl"
     journal.write_text(journal.read_text().replace('"stretch":', '"stretch":1', 1).replace(":10.", ":11."))
     with pytest.raises(StudyError, match="cannot resume"):
