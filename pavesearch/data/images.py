@@ -18,6 +18,7 @@ _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 # libjpeg's messages for lost pixels. Pillow and OpenCV paint those grey and carry on.
 _LOST_PIXELS = re.compile("premature end|bad huffman|bad arithmetic|instead of RST", re.IGNORECASE)
 _EXIF_REACH = 2**18
+_SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
 
 # MAX_PIXELS is checked here instead.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -41,7 +42,7 @@ def decode_with_size(
 ) -> tuple[np.ndarray, tuple[int, int]]:
     """As `decode_image`, with the upright width and height at full scale."""
     try:
-        pixels, size = _decode_jpeg(encoded, longest_side, grey) or _decode_with_pillow(encoded)
+        pixels, size = _decode_jpeg(encoded, longest_side, grey) or _decode_with_pillow(encoded, longest_side)
     except InputError:
         raise
     except Image.DecompressionBombError as error:
@@ -61,6 +62,14 @@ def _check_pixels(width: int, height: int) -> None:
     check_limit(width * height, MAX_PIXELS, "pixels", "Cut the image up")
 
 
+def _shrink(width: int, height: int, longest_side: int | None) -> int:
+    return next((n for n in (8, 4, 2) if longest_side and max(width, height) >= n * longest_side), 1)
+
+
+def _orientation(image: Image.Image) -> int:
+    return image.getexif().get(ExifTags.Base.Orientation, 1)
+
+
 def _decode_jpeg(
     encoded: bytes, longest_side: int | None, grey: bool
 ) -> tuple[np.ndarray, tuple[int, int]] | None:
@@ -72,7 +81,7 @@ def _decode_jpeg(
     except (ValueError, KeyError):
         return None
     _check_pixels(width, height)
-    shrink = next((n for n in (8, 4, 2) if longest_side and max(width, height) >= n * longest_side), 1)
+    shrink = _shrink(width, height, longest_side)
     has_ink = colours in ("CMYK", "YCCK")
     # At full scale grey comes from RGB, so that a JPEG and its lossless copy give the same pixels.
     luma = grey and not has_ink and (shrink > 1 or colours == "Gray")
@@ -94,8 +103,8 @@ def _decode_jpeg(
     # The header ends where the scan starts; an EXIF thumbnail's scan comes after the word "Exif".
     if encoded.find(b"Exif\0", 0, encoded.find(b"\xff\xda\x00", 0, _EXIF_REACH)) < 0:
         return pixels, (width, height)
-    orientation = Image.open(io.BytesIO(encoded), formats=["JPEG"]).getexif().get(ExifTags.Base.Orientation)
-    if orientation in (5, 6, 7, 8):
+    orientation = _orientation(Image.open(io.BytesIO(encoded), formats=["JPEG"]))
+    if orientation in _SIDEWAYS:
         pixels, width, height = pixels.swapaxes(0, 1), height, width
     if orientation in (2, 3, 6, 7):
         pixels = pixels[:, ::-1]
@@ -104,9 +113,15 @@ def _decode_jpeg(
     return np.ascontiguousarray(pixels), (width, height)
 
 
-def _decode_with_pillow(encoded: bytes) -> tuple[np.ndarray, tuple[int, int]]:
+def _decode_with_pillow(encoded: bytes, longest_side: int | None) -> tuple[np.ndarray, tuple[int, int]]:
     image: Image.Image = Image.open(io.BytesIO(encoded), formats=_FORMATS)
     _check_pixels(*image.size)
+    size = None
+    if image.format in ("JPEG", "MPO"):
+        width, height = image.size
+        size = (height, width) if _orientation(image) in _SIDEWAYS else (width, height)
+        shrink = _shrink(width, height, longest_side)
+        image.draft(None, (max(width // shrink, 1), max(height // shrink, 1)))
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith(("I", "F")):
         # Pillow's own conversion clips everything above 255 to white.
@@ -115,4 +130,4 @@ def _decode_with_pillow(encoded: bytes) -> tuple[np.ndarray, tuple[int, int]]:
             raise InputError("The pixels have no fixed range. Save the image with 8 or 16 bits a channel.")
         image = Image.fromarray((deep >> 8).astype(np.uint8))
     image.info.pop("transparency", None)
-    return np.array(image if image.mode == "RGB" else image.convert("RGB")), image.size
+    return np.array(image if image.mode == "RGB" else image.convert("RGB")), size or image.size

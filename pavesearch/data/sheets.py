@@ -92,6 +92,8 @@ def _read_workbook(path: Path) -> Sheet:
             tabs = [book.get_sheet_by_name(name, load_merged_cells=False) for name in shown]
     except CalamineError as error:
         raise InputError(f"Cannot be read as a workbook ({error}).") from error
+    if not tabs:
+        raise InputError("The workbook has no visible sheet.")
     # A cover page or a legend is much smaller than the data; two tables of like size are a choice.
     tab, *others = sorted(tabs, key=lambda tab: -tab.height * tab.width)
     if others and others[0].width >= tab.width > 0 and others[0].height > max(tab.height / 10, 5):

@@ -72,8 +72,9 @@ def test_exif_rotation_is_applied(orientation, form):
 @pytest.mark.parametrize(
     ("hint", "width"), [(None, 803), (900, 803), (402, 803), (401, 402), (150, 201), (8, 101)]
 )
-def test_a_size_hint_shrinks_a_jpeg_but_never_below_it(hint, width):
-    pixels, size = decode_with_size(encode(RGB.resize((803, 301)), "JPEG"), longest_side=hint)
+@pytest.mark.parametrize("mode", ["RGB", "CMYK"])
+def test_a_size_hint_shrinks_a_jpeg_but_never_below_it(hint, width, mode):
+    pixels, size = decode_with_size(encode(RGB.resize((803, 301)).convert(mode), "JPEG"), longest_side=hint)
     assert (pixels.shape[1], size) == (width, (803, 301))
 
 
