@@ -2,4 +2,13 @@
 
 from pavesearch.plugins import Registry
 
-RECIPES = Registry("recipe", {})
+RECIPES = Registry(
+    "recipe",
+    {
+        "sealed-cracks": "pavesearch.recipes.sealed_cracks:RECIPE",
+        "deep-features": "pavesearch.recipes.deep_features:RECIPE",
+        "crack-patterns": "pavesearch.recipes.crack_patterns:RECIPE",
+        "scattering": "pavesearch.recipes.scattering:RECIPE",
+        "ridgelet": "pavesearch.recipes.ridgelet:RECIPE",
+    },
+)
