@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -36,8 +37,6 @@ class FeatureSet:
 
     def __init__(self, **settings: Any) -> None:
         self.name = self.name or type(self).__name__
-        if not type(self).__module__.startswith("pavesearch."):
-            self.version = stable_key(self.version, fingerprint(type(self)))
         self._given = self._checked(settings)
 
     def describe(self, image: np.ndarray, stages: Stages) -> np.ndarray:
@@ -83,7 +82,15 @@ class FeatureSet:
     @property
     def key(self) -> str:
         """Names this set's rows in the cache."""
-        return stable_key(self.name, self.settings, self.version)
+        return stable_key(self.name, self.settings, self.version, self._own_code)
+
+    @cached_property
+    def _own_code(self) -> str:
+        """For a user's subclass: its source, and whatever its constructor stored besides the settings."""
+        if type(self).__module__.startswith("pavesearch."):
+            return ""
+        state = {name: value for name, value in vars(self).items() if name not in ("_given", "_origin")}
+        return fingerprint([type(self), state])
 
     @property
     def parts(self) -> tuple["FeatureSet", ...]:
@@ -96,6 +103,7 @@ class FeatureSet:
 
     def with_settings(self, **settings: Any) -> Self:
         other = copy.copy(self)
+        other._own_code = self._own_code  # taken now, while the source file is the one that was imported
         other._given = {**self._given, **self._checked(settings)}
         return other
 

@@ -33,7 +33,10 @@ class Patterns(FeatureSet):
         settings = self.settings
         grey, levels = statistics.split_grey(image)
         vertical, horizontal, edges = statistics.edge_maps(*responses(grey, settings["sigma"]))
-        maps = vertical, horizontal, _rotate(edges, 45), _rotate(edges, -45)
+        first = _rotate(edges, 45)
+        square = edges.shape[0] == edges.shape[1]  # then the other rotation is a quarter turn of this one
+        second = cv2.rotate(first, cv2.ROTATE_90_CLOCKWISE) if square else _rotate(edges, -45)
+        maps = vertical, horizontal, first, second
         stages["Grey"] = levels
         row: list[float] = []
         for index, (direction, picture) in enumerate(zip(PROFILES.values(), maps, strict=True)):

@@ -66,7 +66,7 @@ def augment(image: np.ndarray, copy: int, upright: bool) -> np.ndarray:
 
 
 def _move(image: np.ndarray, rng: np.random.Generator, upright: bool) -> np.ndarray:
-    """Rotation, flips, a crop and a stretch as one resampling. Upright keeps every crack's direction class."""
+    """Rotation, flips, a crop and a stretch as one resampling. Upright keeps a crack's direction."""
     height, width = image.shape[:2]
     angle = np.radians(rng.uniform(-5, 5) if upright else rng.uniform(-180, 180))
     flips = rng.choice([-1, 1], 2)

@@ -1,4 +1,4 @@
-"""Twelve Hu moments of distress masks, which are traced on a scattering image."""
+"""Twelve Hu moments of distress masks, traced on a scattering image (SciELO S0123-30332023000200006)."""
 
 import math
 
@@ -13,26 +13,28 @@ from pavesearch.features.wavelets import resized_grey, scatter
 BRANCHES = ("longitudinal", "pothole", "alligator")
 CANNY_SIGMA = math.sqrt(2)
 CANNY_LOW = 0.4  # of the high threshold
-FLAT = 1e-3  # grey levels; a response this small is rounding noise
+CANNY_GAIN = 512  # OpenCV takes gradients as 16-bit integers; ours stay below 64
 HU_FLOOR = 1e-12
 
 
 class Scattering(FeatureSet):
     """Every branch runs on every image: choosing one by the class would give the label away.
 
-    The paper states the three areas. The other constants are our choice.
+    The paper states the three areas. The other constants are our choice; docs/features.md says how.
     """
 
     name = "scattering"
+    version = "2"
     options = {
-        "size": Setting(512, 16, 4096, search=(256, 384, 512)),
-        "window": Setting(64, 2, 4096),
+        "size": Setting(256, 16, 4096, search=(256, 384)),
+        "window": Setting(32, 2, 4096),
+        "white": Setting(0.95, 0.1, 10, search=(0.85, 0.95)),
         "gamma": Setting(1.0, 0.1, 10),
-        "scales": Setting(1, 1, 5, search=(1, 2, 3)),
+        "scales": Setting(1, 1, 5),
         "angles": Setting(8, 2, 16),
-        "prewitt": Setting(2.0, 0, 100, search=(1.0, 1.5, 2.0)),
-        "canny": Setting(2.0, 0, 100, search=(1.0, 2.0, 3.0)),
-        "radius": Setting(2, 0, 64),
+        "prewitt": Setting(15.0, 0, 1000, search=(10.0, 15.0, 20.0)),
+        "canny": Setting(1.5, 0, 60, search=(1.0, 1.5, 2.0)),
+        "radius": Setting(3, 0, 64),
         "longitudinal_area": Setting(250, 0, 10**9),
         "pothole_area": Setting(800, 0, 10**9),
         "alligator_area": Setting(200, 0, 10**9),
@@ -47,48 +49,45 @@ class Scattering(FeatureSet):
     def describe(self, image: np.ndarray, stages: Stages) -> np.ndarray:
         settings = self.settings
         grey = stages["Grey"] = resized_grey(image, settings["size"])
-        even = stages["Background corrected"] = correct_background(
-            grey, settings["window"], settings["gamma"]
+        even = correct_background(grey, settings["window"], settings["white"], settings["gamma"])
+        stages["Background corrected"] = even
+        picture = stages["Scattering"] = scatter(even, settings["scales"], settings["angles"]).max(
+            axis=(0, 1)
         )
-        strongest = scatter(even, settings["scales"], settings["angles"]).max(axis=(0, 1))
-        span = np.ptp(strongest)
-        picture = stages["Scattering"] = (strongest - strongest.min()) * (1 / span if span > FLAT else 0)
         stages["Prewitt edges"] = prewitt_edges(picture, settings["prewitt"])
         stages["Canny edges"] = canny_edges(picture, settings["canny"])
-        coarse, fine = (_close(stages[f"{name} edges"], settings["radius"]) for name in ("Prewitt", "Canny"))
+        prewitt, canny = (
+            _close(stages[f"{name} edges"], settings["radius"]) for name in ("Prewitt", "Canny")
+        )
         moments = []
         # Filling the alligator mask would erase its mesh.
-        for branch, mask in zip(BRANCHES, (_fill(fine), _fill(coarse), coarse), strict=True):
-            kept = stages[f"{branch.capitalize()} mask"] = _drop_small(mask, settings[f"{branch}_area"])
+        for branch, mask in zip(BRANCHES, (_fill(canny), _fill(prewitt), prewitt), strict=True):
+            area = settings[f"{branch}_area"] / 4 ** settings["scales"]  # given in pixels before subsampling
+            kept = stages[f"{branch.capitalize()} mask"] = _drop_small(mask, area)
             moments.append(cv2.HuMoments(cv2.moments(kept, binaryImage=True)).ravel()[:4])
         return np.log10(np.concatenate(moments) + HU_FLOOR)
 
 
-def correct_background(grey: np.ndarray, window: int, gamma: float) -> np.ndarray:
-    """mean·(grey/B)^γ, where B runs smoothly through the means of windows of about this size."""
+def correct_background(grey: np.ndarray, window: int, white: float, gamma: float) -> np.ndarray:
+    """255·min(grey/(white·B), 1)^γ, where B runs smoothly through the means of windows of about this size.
+
+    Whatever is as bright as its surroundings turns white, so light aggregate leaves no edges.
+    """
     height, width = grey.shape
     grid = max(1, round(width / window)), max(1, round(height / window))
     background = cv2.resize(cv2.resize(grey, grid, interpolation=cv2.INTER_AREA), (width, height))
-    return np.minimum(grey.mean() * cv2.pow(grey / np.maximum(background, 1), gamma), 255)
+    return 255 * np.minimum(grey / (white * np.maximum(background, 1)), 1) ** gamma
 
 
 def prewitt_edges(picture: np.ndarray, threshold: float) -> np.ndarray:
-    """255 where the gradient exceeds `threshold` times its root mean square."""
     slope, box = np.array([-1, 0, 1], np.float32), np.ones(3, np.float32)
     squared = separable(picture, slope, box) ** 2 + separable(picture, box, slope) ** 2
-    return (squared > threshold**2 * squared.mean()) * np.uint8(255)
+    return (squared > threshold**2) * np.uint8(255)
 
 
 def canny_edges(picture: np.ndarray, threshold: float) -> np.ndarray:
-    """255 on ridges of the gradient that somewhere exceed `threshold` times its root mean square."""
-    dx, dy = responses(picture, CANNY_SIGMA)
-    squared = dx * dx + dy * dy
-    if not (top := math.sqrt(squared.max())):
-        return np.zeros(picture.shape, np.uint8)
-    gain = 2**14 / top  # OpenCV takes gradients as 16-bit integers
-    high = threshold * math.sqrt(squared.mean()) * gain
-    dx, dy = (np.rint(gradient * gain).astype(np.int16) for gradient in (dx, dy))
-    return cv2.Canny(dx, dy, CANNY_LOW * high, high, L2gradient=True)
+    dx, dy = (np.rint(gradient * CANNY_GAIN).astype(np.int16) for gradient in responses(picture, CANNY_SIGMA))
+    return cv2.Canny(dx, dy, CANNY_LOW * threshold * CANNY_GAIN, threshold * CANNY_GAIN, L2gradient=True)
 
 
 def _close(mask: np.ndarray, radius: int) -> np.ndarray:
@@ -100,9 +99,9 @@ def _fill(mask: np.ndarray) -> np.ndarray:
     """A hole is background that a flood from outside does not reach."""
     flooded = cv2.copyMakeBorder(mask, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
     cv2.floodFill(flooded, None, (0, 0), (255,))
-    return mask | ~flooded[1:-1, 1:-1]
+    return mask | cv2.bitwise_not(flooded[1:-1, 1:-1])
 
 
-def _drop_small(mask: np.ndarray, area: int) -> np.ndarray:
+def _drop_small(mask: np.ndarray, area: float) -> np.ndarray:
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(mask)
-    return ((boxes[:, cv2.CC_STAT_AREA] >= area) * np.uint8(255)).take(labels) & mask
+    return ((boxes[:, cv2.CC_STAT_AREA] >= area) * np.uint8(255)).take(labels.astype(np.intp)) & mask

@@ -35,8 +35,8 @@ def scatter(grey: np.ndarray, scales: int, angles: int) -> np.ndarray:
         modulus[-1, width:] = 0  # columns past `width` hold nothing of use, and are cut off below
         used = modulus.reshape(-1)[: (height - 1) * phases.shape[3] + width]
         smoothed = []
-        for taps in _taps(scale, angles, phases.shape):
-            wavelet_modulus(phases.reshape(-1), *taps, used)
+        for ahead, behind, even, odd in _taps(scale, angles, phases.shape):
+            wavelet_modulus(phases.reshape(-1), ahead, behind, even, odd, used)
             smoothed.append(smooth_rows(modulus, lowpass, rest))
         columns = smooth_rows(cv2.transpose(np.concatenate(smoothed))[:width], lowpass, rest)
         channels.append(cv2.transpose(columns).reshape(angles, -1, len(columns)))
