@@ -58,7 +58,7 @@ def usual_network(side, width, depth, classes):
     return nn.Sequential(*layers, nn.Flatten(), nn.Linear(width * side * side, classes))
 
 
-def train_eagerly(x, y, train, valid, params, device="cpu", seed=0, settings=Settings()):  # noqa: B008
+def train_eagerly(x, y, train, valid, params, device="cpu", seed=0, settings=Settings()):
     """One trial, with `params` as `Cnn().complete(...)` gives them.
 
     Returns the predictions for the `valid` rows, and their accuracy after each epoch.
@@ -77,7 +77,9 @@ def train_eagerly(x, y, train, valid, params, device="cpu", seed=0, settings=Set
     checking = DataLoader(Pictures(x, y, valid), 256 if gpu else 16, **loading)
     weights = torch.tensor(counts.mean() / counts, dtype=torch.float32, device=device)
     criterion = nn.CrossEntropyLoss(weights if params["balanced"] else None)
-    optimizer = torch.optim.Adam(network.parameters(), params["rate"], fused=True)
+    optimizer = torch.optim.AdamW(
+        network.parameters(), params["rate"], weight_decay=params["weight_decay"], fused=True
+    )
     steps = params["epochs"] * len(training)
 
     def cosine(step):
@@ -131,7 +133,7 @@ def fastest_settings(x, y, train, valid, params, device, workers=(0,)):
 
 
 def crack_pictures(count, side=64, seed=0):
-    """Grainy pictures with no crack, or a faint longitudinal, transverse or diagonal one; and their labels."""
+    """Grainy pictures with no crack, or a faint longitudinal, transverse or diagonal one; and labels."""
     random = np.random.default_rng(seed)
     labels = np.arange(count) % 4
     angles = np.array([0, 0, np.pi / 2, np.pi / 4])[labels] + random.normal(0, 0.15, count)

@@ -1,7 +1,7 @@
 """Training a ridgelet network by AHEO: the whole population in one product, beside agent by agent.
 
 Both sides use the same optimizer, seed and device, and are timed from the raw table to the best weights.
-The peer keeps the data on the device, uploads a generation once and reads its errors back once, which is its fastest form.
+The peer keeps the data on the device, uploads a generation once and reads its errors back once.
 """
 
 import argparse

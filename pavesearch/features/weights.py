@@ -40,7 +40,7 @@ class Weights:
             return replace(self, content=_download(self.backbone))
         try:
             loaded = replace(self, content=_as_safetensors(self.file))
-            _template(loaded, None)
+            _require_complete(loaded)
         except InputError:
             raise
         except Exception as error:
@@ -56,7 +56,18 @@ class Weights:
 
 
 @lru_cache(maxsize=2)
-def _template(weights: Weights, size: int | None) -> Any:
+def _template(weights: Weights, size: int) -> Any:
+    return _create(weights, size, seed=0)
+
+
+def _require_complete(weights: Weights) -> None:
+    """timm leaves random whatever a file lacks, so a layer that depends on the seed was not loaded."""
+    first, second = (_create(weights, None, seed).state_dict() for seed in (0, 1))
+    if missing := [name for name in first if not first[name].equal(second[name])]:
+        raise LookupError(f"{missing[0]} is missing")
+
+
+def _create(weights: Weights, size: int | None, seed: int) -> Any:
     import safetensors.torch
     import timm
     import torch
@@ -66,7 +77,7 @@ def _template(weights: Weights, size: int | None) -> Any:
     options: dict[str, Any] = {"img_size": size} if config and config.fixed_input_size and size else {}
     # Whether this ran or was remembered must not show in the caller's random numbers.
     with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
+        torch.default_generator.manual_seed(seed)
         overlay = {"state_dict": state, "custom_load": False}
         network = timm.create_model(
             weights.backbone, pretrained=True, pretrained_cfg_overlay=overlay, num_classes=0, **options

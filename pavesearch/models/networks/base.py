@@ -6,7 +6,16 @@ import numpy as np
 
 from pavesearch.models.base import Fold
 from pavesearch.models.networks.augment import AUGMENTATIONS
-from pavesearch.models.parameters import FLAG, POSITIVE, DeclaredModel, Parameter, Rule, one_of, whole
+from pavesearch.models.parameters import (
+    FLAG,
+    NOT_NEGATIVE,
+    POSITIVE,
+    DeclaredModel,
+    Parameter,
+    Rule,
+    one_of,
+    whole,
+)
 
 EPOCHS = whole(1, 100_000)
 BATCH_SIZE = whole(2, 65_536)
@@ -16,6 +25,7 @@ _PART = Rule("a number above 0 and at most 0.5", lambda value: POSITIVE.allows(v
 # With `rate`, `epochs` and `batch_size`, these are the parameters that the training loop reads.
 LOOP_PARAMETERS = {
     "schedule": Parameter("cosine", one_of("cosine", "constant")),
+    "weight_decay": Parameter(0.0, NOT_NEGATIVE),
     "patience": Parameter(0, whole(0, 100_000)),
     "holdout": Parameter(0.15, _PART),
     "balanced": Parameter(True, FLAG),

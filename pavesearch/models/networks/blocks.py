@@ -5,6 +5,7 @@ from torch import nn
 from torch.nn import functional
 
 from pavesearch.models.networks.fourier import fourier_conv
+from pavesearch.models.networks.pooling import gain_signs, normalise_and_pool
 
 # (kernel, pool) of each block: Hoang et al. (2022), Table 1. Deeper networks go on with the last pair.
 BLOCKS = ((8, 4), (8, 2), (6, 2), (4, 2), (3, 2))
@@ -18,13 +19,20 @@ class Block(nn.Module):
         self.kernel, self.pool = kernel, pool
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        _, channels, side, _ = x.shape
-        if x.is_cpu and self.kernel >= 6 and channels >= 16 and side <= 32:
-            x = fourier_conv(x, self.conv.weight)
-        else:
-            x = self.conv(functional.pad(x, ((self.kernel - 1) // 2, self.kernel // 2) * 2))
         # ReLU commutes with the maximum, and after it there are far fewer values.
-        return functional.max_pool2d(self.norm(x), self.pool).relu()
+        if not x.is_cpu:
+            return functional.max_pool2d(self.norm(_convolve(x, self.conv.weight)), self.pool).relu()
+        signs = gain_signs(self.norm)
+        y = _convolve(x, self.conv.weight * signs[:, None, None, None])
+        return normalise_and_pool(y, signs, self.norm, self.pool).relu()
+
+
+def _convolve(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+    """Convolution with 'same' padding."""
+    (_, channels, side, _), kernel = x.shape, weight.shape[-1]
+    if x.is_cpu and kernel >= 6 and channels >= 16 and side <= 32:
+        return fourier_conv(x, weight)
+    return functional.conv2d(functional.pad(x, ((kernel - 1) // 2, kernel // 2) * 2), weight)
 
 
 class BlockNetwork(nn.Sequential):

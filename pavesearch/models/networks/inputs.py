@@ -11,6 +11,7 @@ from pavesearch.models.networks.augment import Augmentation
 from pavesearch.models.networks.distort import DRAWS, distort
 from pavesearch.models.scaling import Scaler
 
+WHITENING_FLOOR = 0.02  # directions with less variance than this are mostly noise
 RESIDENT_SHARE = 0.3  # of a fit's GPU memory; the rest is for the network
 
 # The last dataset that this process put on a GPU, by (contents, device). Trials mostly share one.
@@ -93,9 +94,23 @@ class Table:
     """Feature rows, standardised as the training rows were."""
 
     scaler: Scaler
+    whitening: np.ndarray | None = None
+
+    @classmethod
+    def fit(cls, x: np.ndarray, whiten: bool = False) -> "Table":
+        """`whiten` also decorrelates the columns, as far as this many rows can tell their correlations."""
+        scaler = Scaler.fit(x)
+        if not whiten or not scaler.factor.any():
+            return cls(scaler)
+        z = scaler(x)
+        variances, axes = np.linalg.eigh(z.T @ z / len(z))
+        padded = variances + WHITENING_FLOOR + z.shape[1] / len(z)
+        padded *= np.mean(variances / padded)  # a direction still has variance 1 on average
+        return cls(scaler, axes / np.sqrt(padded) @ axes.T)
 
     def stored(self, x: np.ndarray) -> np.ndarray:
-        return self.scaler(x).clip(-1e4, 1e4).astype(np.float32)  # squares of these stay finite
+        z = self.scaler(x).clip(-1e4, 1e4)  # squares of these stay finite in float32
+        return (z if self.whitening is None else z @ self.whitening).astype(np.float32)
 
     def batch(self, rows: torch.Tensor, random: np.random.Generator | None) -> torch.Tensor:
         return rows

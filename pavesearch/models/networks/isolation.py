@@ -10,6 +10,7 @@ import torch
 
 from pavesearch.models.base import Fold
 from pavesearch.models.networks.inputs import forget_resident
+from pavesearch.models.training import limit_threads
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -49,7 +50,8 @@ def thread_limit(threads: int) -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:
-        yield
+        with limit_threads(threads):  # NumPy's
+            yield
     finally:
         torch.set_num_threads(before)
 

@@ -70,8 +70,8 @@ class _Training:
         self.step = Replayed(Step(self.network, self.class_weights))
         self.batch_size = max(2, min(params["batch_size"], len(rows)))  # batch normalisation needs two
         steps = math.ceil(len(rows) / self.batch_size)
-        sizes = step_sizes(params["rate"], params["schedule"], params["epochs"] * steps)
-        self.step_sizes = upload(sizes.reshape(-1, steps), self.device)
+        sizes = step_sizes(params, params["epochs"] * steps)
+        self.step_sizes = upload(sizes.reshape(params["epochs"], steps, -1), self.device)
 
     def epoch(self, epoch: int) -> torch.Tensor:
         """Train on every row once, and return the loss and accuracy on the way."""

@@ -1,22 +1,25 @@
-"""One step of Adam (Kingma and Ba 2015) on the cross-entropy, and the rate of each step."""
+"""One step of Adam on the cross-entropy, with decoupled weight decay (AdamW), and the size of each step."""
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
+from pavesearch.models.base import Params
+
 BETAS = (0.9, 0.999)
 EPSILON = 1e-8
 WARM_UP = 0.1  # the part of a cosine schedule in which the rate rises
 
 
-def step_sizes(rate: float, schedule: str, steps: int) -> np.ndarray:
-    """The rate of every step, with Adam's bias corrections folded in."""
+def step_sizes(params: Params, steps: int) -> np.ndarray:
+    """For every step: its rate with Adam's bias corrections folded in, and the factor that decays weights."""
     step = np.arange(1, steps + 1)
-    sizes = rate * np.sqrt(1 - BETAS[1] ** step) / (1 - BETAS[0] ** step)
-    if schedule == "cosine":
-        sizes *= np.minimum(step / (WARM_UP * steps), 1) * (1 + np.cos(np.pi * (step - 1) / steps)) / 2
-    return sizes.astype(np.float32)
+    rates = np.full(steps, float(params["rate"]))
+    if params["schedule"] == "cosine":
+        rates *= np.minimum(step / (WARM_UP * steps), 1) * (1 + np.cos(np.pi * (step - 1) / steps)) / 2
+    corrected = rates * np.sqrt(1 - BETAS[1] ** step) / (1 - BETAS[0] ** step)
+    return np.column_stack([corrected, np.maximum(1 - rates * params["weight_decay"], 0)]).astype(np.float32)
 
 
 def forward(network: nn.Module, x: torch.Tensor) -> torch.Tensor:
@@ -43,13 +46,14 @@ class Step:
             parameter.data = _channels_first(part.view(_channels_last(parameter).shape))
         self.mean, self.square = torch.zeros_like(self.weights), torch.zeros_like(self.weights)
 
-    def __call__(self, x: torch.Tensor, y: torch.Tensor, size: torch.Tensor) -> torch.Tensor:
+    def __call__(self, x: torch.Tensor, y: torch.Tensor, sizes: torch.Tensor) -> torch.Tensor:
         logits = forward(self.network, x)
         loss = functional.cross_entropy(logits, y, self.class_weights)
         gradient = _joined(list(torch.autograd.grad(loss, self.parameters, materialize_grads=True)))
         self.mean.lerp_(gradient, 1 - BETAS[0])
         self.square.lerp_(gradient.square_(), 1 - BETAS[1])
-        self.weights.addcdiv_(self.mean, self.square.sqrt().add_(EPSILON).div_(size), value=-1)
+        rate, decay = sizes
+        self.weights.mul_(decay).addcdiv_(self.mean * rate, self.square.sqrt().add_(EPSILON), value=-1)
         return logits.detach()
 
 

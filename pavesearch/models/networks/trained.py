@@ -26,14 +26,10 @@ def outputs(network: nn.Module, reader: Reader, source: Rows, rows: np.ndarray) 
 
 def apply(network: nn.Module, reader: Reader, x: np.ndarray, threads: int) -> np.ndarray:
     """`outputs` for rows that are in the host's memory."""
-    # No rows still have a width, which one blank row reveals.
-    source = Rows(reader.stored(x if len(x) else np.zeros((1, *x.shape[1:]), x.dtype)), _device(network))
+    given = x if len(x) else np.zeros((1, *x.shape[1:]), x.dtype)  # an empty result still has a width
     with thread_limit(threads):
-        return outputs(network, reader, source, np.arange(len(source.x)))[: len(x)].cpu().numpy()
-
-
-def _device(network: nn.Module) -> torch.device:
-    return next(network.parameters()).device
+        source = Rows(reader.stored(given), next(network.parameters()).device)
+        return outputs(network, reader, source, np.arange(len(given)))[: len(x)].cpu().numpy()
 
 
 @dataclass

@@ -13,7 +13,6 @@ from pavesearch.models.networks.augment import AUGMENTATIONS
 from pavesearch.models.networks.inputs import Pictures, Table
 from pavesearch.models.networks.isolation import thread_limit
 from pavesearch.models.networks.loop import train
-from pavesearch.models.scaling import Scaler
 
 
 def fine_tune(fold: Fold, params: Params, weights: Weights) -> Fitted:
@@ -25,7 +24,7 @@ def fine_tune(fold: Fold, params: Params, weights: Weights) -> Fitted:
 
 def train_head(fold: Fold, params: Params, weights: Weights) -> Fitted:
     body = _frozen_body(fold, weights)
-    table = Table(Scaler.fit(body.features[fold.train]))
+    table = Table.fit(body.features[fold.train])
     width = body.features.shape[1]
     head = train(replace(fold, x=body.features), params, lambda classes: _head(width, classes), table)
     return HeadOnFrozenBody(body, head, head.size + body.size)

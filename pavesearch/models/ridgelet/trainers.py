@@ -11,11 +11,9 @@ from pavesearch.models.networks.loop import train
 from pavesearch.models.networks.trained import TrainedNetwork
 from pavesearch.models.ridgelet.fitness import Fitness
 from pavesearch.models.ridgelet.network import Layout, RidgeletNetwork
-from pavesearch.models.scaling import Scaler
 from pavesearch.models.training import Classes, row_weights
 from pavesearch.search.minimize import Minimum, minimize
 
-GENERATIONS = {"aheo": 100, "heoa": 100, "hybrid": 10}
 PLACING_ROWS = 1024  # the hybrid judges ridges on a sample of this many rows
 LOGIT_GAIN = 4.0  # least squares gives probabilities, and the logistic's slope at its centre is 1/4
 
@@ -23,7 +21,7 @@ LOGIT_GAIN = 4.0  # least squares gives probabilities, and the logistic's slope 
 def fit(fold: Fold, params: Params) -> TrainedNetwork:
     """Call it through `isolated`."""
     classes, labels = Classes.of(fold)
-    table = Table(Scaler.fit(fold.x[fold.train]))
+    table = Table.fit(fold.x[fold.train], params["whiten"])
     layout = Layout(fold.x.shape[1], params["units"], len(classes))
     z, weights = table.stored(fold.x[fold.train]), row_weights(labels, params["balanced"])
     random = np.random.default_rng(fold.seed)
@@ -58,8 +56,7 @@ def evolve(
 ) -> Minimum:
     """Search with HEOA or AHEO. Both get the same number of evaluations."""
     searcher = "heoa" if params["trainer"] == "heoa" else "aheo"
-    generations = params["generations"] or GENERATIONS[params["trainer"]]
-    budget = params["population"] * (generations + 1)
+    budget = params["population"] * (params["generations"] + 1)
     return minimize(
         objective, bounds, f"{searcher}:population={params['population']}", budget, seed, vectorized=True
     )
