@@ -33,13 +33,14 @@ def contained() -> Iterator[None]:
 
 
 def _draw(figure: Figure) -> None:
-    if panel := figure.spec.get("spec"):  # small multiples cannot follow the window's width
-        wider = panel | {"width": round(panel["width"] * SCREEN_TO_PRINT)}
-        st.vega_lite_chart(figure.data, figure.spec | {"spec": wider}, width="content")
-    else:
-        # Only the width is fitted: a legend adds to the height instead of squeezing the plot.
-        autosize = {"type": "fit-x", "contains": "padding"}
-        st.vega_lite_chart(figure.data, figure.spec | {"autosize": autosize}, width="stretch")
+    # A screen reader gets the caption; a label for each of a thousand marks would only slow the page.
+    spec = figure.spec | {"config": {"mark": {"aria": False}}}
+    if panel := spec.get("spec"):  # small multiples cannot follow the window's width
+        spec["spec"] = panel | {"width": round(panel["width"] * SCREEN_TO_PRINT)}
+    else:  # only the width is fitted, so that a legend adds to the height instead of squeezing the plot
+        spec["autosize"] = {"type": "fit-x", "contains": "padding"}
+    width: Any = "content" if panel else "stretch"
+    st.vega_lite_chart(figure.data, spec, width=width, alt=f"{figure.title}. {figure.caption}")
 
 
 def show(part: Callable[..., Iterable[Block]], *arguments: Any) -> None:

@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 from tests.dashboard.browsing import chromium, go_to, pick, serving, visit
@@ -26,10 +25,8 @@ FILTERS = {
 }
 
 
-def timed(what: str, action: Callable[..., object], *arguments: object) -> None:
-    start = time.perf_counter()
-    action(*arguments)
-    print(f"{time.perf_counter() - start:5.2f} s  {what}", flush=True)
+def say(what: str, seconds: float) -> None:
+    print(f"{seconds:5.2f} s  {what}", flush=True)
 
 
 def main() -> None:
@@ -46,18 +43,19 @@ def main() -> None:
             write_study(root / "large", SKILLS, repeats=20, budget=options.trials // 80, rows=12_000)
         )
 
-        command = [sys.executable, "-c", REPORT, root / "usual"]
-        timed("short report of 4,000 trials, in a new process", subprocess.check_call, command)
+        start = time.perf_counter()
+        subprocess.check_call([sys.executable, "-c", REPORT, root / "usual"])
+        say("short report of 4,000 trials, in a new process", time.perf_counter() - start)
         with serving(root) as (address, _), chromium() as browser:
             page = browser.new_page(viewport={"width": 1400, "height": 900})
-            timed("first visit: new server, empty browser cache", visit, page, f"{address}/studies")
-            timed("Compare by address, large study not yet read", visit, page, f"{address}/?study=large")
-            timed("Compare by address, again", visit, page, f"{address}/?study=large")
+            say("Studies by address: new server, empty browser cache", visit(page, f"{address}/studies"))
+            say("Compare by address: large study not yet read", visit(page, f"{address}/?study=large"))
+            say("Compare by address: again", visit(page, f"{address}/?study=large"))
             for name, filters in FILTERS.items():
                 if name != "Compare":
-                    timed(f"{name} page", go_to, page, name)
+                    say(f"{name} page", go_to(page, name))
                 for label, option in filters:
-                    timed(f"  {label}: {option}", pick, page, label, option)
+                    say(f"  {label}: {option}", pick(page, label, option))
 
 
 if __name__ == "__main__":

@@ -13,12 +13,12 @@ def write_report(folder_path: str | Path, *, figures: bool) -> Path:
     Without `figures` it holds the comparison and the leading arm. With them it covers every arm,
     and each figure and table is also written under report/.
     """
-    from pavesearch.report.render import start_renderer
+    from pavesearch.report.render import renderer
 
-    start_renderer()
-    from pavesearch.report.document import write_document
+    with renderer() as draw:
+        from pavesearch.report.document import write_document
 
-    return write_document(Path(folder_path), complete=figures)
+        return write_document(Path(folder_path), draw, complete=figures)
 
 
 def print_comparison(folder_path: str | Path, console: "Console") -> None:

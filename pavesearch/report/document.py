@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import vl_convert
+
 from pavesearch.records.files import file_stem, write_atomically, write_csv
 from pavesearch.report.blocks import Block, Figure, Gallery, Note, Table
 from pavesearch.report.comparison import CV_SCORE, Comparison
 from pavesearch.report.latex import table_source
 from pavesearch.report.markup import templates
-from pavesearch.report.render import to_pdf, to_svg
+from pavesearch.report.render import Draw
 from pavesearch.report.sections import compare, data, images, methods, model, search
 from pavesearch.report.sections.convergence import convergence
 from pavesearch.report.view import ArmView, StudyView, outline
@@ -107,31 +109,29 @@ def _chapters(study: StudyView, complete: bool) -> Iterator[Chapter]:
 
 def _write_files(study: StudyView, chapters: list[Chapter], drawings: dict[str, str]) -> None:
     figures, tables = study.folder.path / "report" / "figures", study.folder.path / "report" / "tables"
-    sheets = dict(drawings)
     for chapter in chapters:
         for block in chapter.blocks:
-            if isinstance(block, Gallery):
-                sheets[chapter.stem(block)] = to_svg(block.standalone())
-            elif isinstance(block, Table):
+            if isinstance(block, Table):
                 stem = chapter.stem(block)
                 write_csv(tables / f"{stem}.csv", block.data)
                 write_atomically(tables / f"{stem}.tex", table_source(block, stem))
-    for stem, svg in sheets.items():
+    for stem, svg in drawings.items():
         write_atomically(figures / f"{stem}.svg", svg)
-        write_atomically(figures / f"{stem}.pdf", to_pdf(svg))
+        write_atomically(figures / f"{stem}.pdf", vl_convert.svg_to_pdf(svg))
     write_csv(tables / "split-rows.csv", methods.split_rows(study))
     write_atomically(study.folder.path / "report" / "methods.txt", f"{methods.paragraph(study)[0].text}\n")
 
 
-def write_document(path: Path, *, complete: bool) -> Path:
+def write_document(path: Path, draw: Draw, *, complete: bool) -> Path:
     study = StudyView(path)
     chapters = [chapter for chapter in _chapters(study, complete) if chapter.blocks]
-    drawings = {
-        chapter.stem(block): to_svg(block.standalone())
+    specs = {
+        chapter.stem(block): block.standalone()
         for chapter in chapters
         for block in chapter.blocks
-        if isinstance(block, Figure)
+        if isinstance(block, Figure) or (complete and isinstance(block, Gallery))
     }
+    drawings = dict(zip(specs, draw(list(specs.values())), strict=True))
     if complete:
         _write_files(study, chapters, drawings)
     summary = f"{outline(study.spec)}. {'' if complete else SHORT_REPORT}"

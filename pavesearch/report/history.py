@@ -28,6 +28,7 @@ class History:
         text = journal.read_bytes() if journal.exists() else b""
         self._text: bytes = text[: text.rfind(b"\n") + 1]
         self._table: pa.Table = _SCHEMA.empty_table()
+        self._sorted: dict[tuple[str, int], pd.DataFrame] = {}
         known = 0
         if earlier and self._text.startswith(earlier._text):
             self._table, known = earlier._table, len(earlier._text)
@@ -51,7 +52,10 @@ class History:
 
     def of_stage(self, arm: str, stage: int) -> pd.DataFrame:
         """One stage's trials, by repeat and index."""
-        return self.trials.iloc[self._stages.get((arm, stage), [])].sort_values(["repeat", "index"])
+        if (arm, stage) not in self._sorted:
+            trials = self.trials.iloc[self._stages.get((arm, stage), [])]
+            self._sorted[arm, stage] = trials.sort_values(["repeat", "index"])
+        return self._sorted[arm, stage]
 
     @cached_property
     def _line_starts(self) -> np.ndarray:

@@ -1,13 +1,29 @@
-"""Vega-Lite specifications as SVG and PDF. Rendering happens in this process and fetches nothing."""
+"""Vega-Lite specifications as SVG, drawn in a process that fetches nothing.
+
+The JavaScript engine takes as long to start as the rest of a short report to compute, and holds the GIL
+meanwhile. In a process of its own it starts while the study is being read.
+"""
 
 import re
-import threading
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import orjson
-import vl_convert
 
-# In JSON: an escaped backslash, which stays; a character that XML forbids, which aborts the whole process;
+from pavesearch.errors import StudyError
+
+Draw = Callable[[list[dict[str, Any]]], list[str]]
+
+_PROGRAM = """
+import json, sys, vl_convert
+def draw(spec): return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+draw({"title": "warm up", "mark": "line", "data": {"values": [{}]}, "encoding": {"x": {"field": "x"}}})
+json.dump([draw(line.decode()) for line in sys.stdin.buffer], sys.stdout)
+"""
+# In JSON: an escaped backslash, which stays; a character that XML forbids, which aborts the renderer;
 # or one of two UTF-16 units, which fails the figure when a long label is cut between them.
 _UNDRAWABLE = re.compile(r"(\\\\)|\\u00[01].|\\[bf]|[\ufffe-\U0010ffff]")
 
@@ -16,15 +32,23 @@ def _spelled_out(match: re.Match[str]) -> str:
     return match[1] or "[{}]".format(ascii(match[0]).strip("'\\"))
 
 
-def to_svg(spec: dict[str, Any]) -> str:
-    text = orjson.dumps(spec, option=orjson.OPT_SERIALIZE_NUMPY).decode()
-    return vl_convert.vegalite_to_svg(_UNDRAWABLE.sub(_spelled_out, text), allowed_base_urls=[])
+@contextmanager
+def renderer() -> Iterator[Draw]:
+    """Start the engine, and yield a function that draws one batch of figures."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        [sys.executable, "-P", "-c", _PROGRAM], stdin=pipe, stdout=pipe, stderr=pipe
+    ) as engine:
 
+        def draw(specs: list[dict[str, Any]]) -> list[str]:
+            lines = b"\n".join(orjson.dumps(spec, option=orjson.OPT_SERIALIZE_NUMPY) for spec in specs)
+            drawings, complaint = engine.communicate(_UNDRAWABLE.sub(_spelled_out, lines.decode()).encode())
+            if engine.returncode:
+                reason = " ".join(complaint.decode(errors="replace").split())
+                raise StudyError(f"The report's figures could not be drawn: {reason[:600]}")
+            return orjson.loads(drawings)
 
-def to_pdf(svg: str) -> bytes:
-    return vl_convert.svg_to_pdf(svg)
-
-
-def start_renderer() -> None:
-    """Load the JavaScript engine and the fonts on another core, while this one reads the study."""
-    threading.Thread(target=to_svg, args=[{"title": "-", "mark": "point", "data": {"values": []}}]).start()
+        try:
+            yield draw
+        finally:
+            engine.kill()

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pavesearch.plugins import parse_spec
 from pavesearch.report.comparison import CV_SCORE, Comparison
 from pavesearch.report.statistics import ALPHA
 from pavesearch.report.view import ArmView
@@ -64,7 +63,7 @@ def verdict(comparison: Comparison) -> Verdict:
 
 
 def _searcher(arm: ArmView) -> str:
-    return parse_spec(arm.spec.stages[arm.searched_stage].searcher)[0]
+    return arm.spec.stages[arm.searched_stage].searcher.partition(":")[0]
 
 
 def _challenges(arm: ArmView, other: ArmView) -> bool:

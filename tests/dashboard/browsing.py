@@ -19,7 +19,9 @@ import pathlib, sys
 from pavesearch_dashboard.launch import serve
 serve(pathlib.Path(sys.argv[1]), int(sys.argv[2]))
 """
-CONTENT = """() => [...document.querySelectorAll('[data-testid="stHtml"]')].map(e => e.textContent).join()"""
+POLL_MS = 50
+CONTENT = """() => [...document.querySelectorAll('[data-testid="stHtml"], svg.marks')]
+    .map(element => element.textContent).join()"""
 # The script has run to its end, and every chart on the page has been drawn.
 SETTLED = """() => {
     const count = selector => document.querySelectorAll(selector).length;
@@ -59,22 +61,34 @@ def chromium():
 
 
 def visit(page, address):
+    """This and the steps below return the seconds until the page had settled."""
+    start = time.perf_counter()
     page.goto(address)
-    page.wait_for_function(SETTLED)
+    page.wait_for_function(SETTLED, polling=POLL_MS)
+    return time.perf_counter() - start
 
 
-def _click_and_wait(page, target):
+def _click(page, target):
     before = page.evaluate(CONTENT)
+    target.hover()
+    start = time.perf_counter()
     target.click()
-    page.wait_for_function(f"before => ({CONTENT})() != before && ({SETTLED})()", arg=before)
+    page.wait_for_function(f"before => ({CONTENT})() != before && ({SETTLED})()", arg=before, polling=POLL_MS)
+    return time.perf_counter() - start
 
 
 def go_to(page, title):
-    _click_and_wait(page, page.get_by_test_id("stTopNavLink").filter(has_text=title))
+    return _click(page, page.get_by_test_id("stTopNavLink").filter(has_text=title))
 
 
 def pick(page, label, option):
-    """Choose an option of the box with this label, and wait until the page has followed."""
-    page.get_by_role("combobox", name=label, exact=True).click()
-    _click_and_wait(page, page.get_by_role("option", name=option, exact=True))
+    """Choose an option of the box with this label."""
+    box = page.get_by_role("combobox", name=label, exact=True)
+    # Scrolling closes an open list, so it must be over before the click.
+    box.evaluate(
+        "box => { box.scrollIntoView({block: 'center'}); return new Promise(requestAnimationFrame) }"
+    )
+    box.click()
+    seconds = _click(page, page.get_by_role("option", name=option, exact=True))
     page.keyboard.press("Escape")
+    return seconds

@@ -13,6 +13,7 @@ from pavesearch.records.journal import JournalWriter
 from pavesearch.records.runs import Predictions, RunResult, StageResult
 from pavesearch.records.spec import About, ArmSpec, DataSpec, SelectionSpec, StageSpec, StudyFile, StudySpec
 from pavesearch.records.state import ArmProgress, State
+from pavesearch.report.view import StudyView
 from pavesearch.search.space import Choice, Float, Int, Space
 
 CLASSES = ("sound", "crack", "sealed")
@@ -169,7 +170,13 @@ def add_exhibits(folder):
     """Noise for images, and features of which only the first tells the classes apart."""
     random, labels = np.random.default_rng(0), folder.read_rows()["labels"]
     image = Image.fromarray(random.integers(0, 256, (64, 64, 3), np.uint8))
-    for album, form, rows in [("samples", "PNG", range(3)), ("examples", "JPEG", range(len(labels)))]:
+    shown = [
+        example.row
+        for arm in StudyView(folder.path).arms
+        for examples in exhibits.confident_examples(arm.predictions, labels)
+        for example in examples
+    ]
+    for album, form, rows in [("samples", "PNG", range(3)), ("examples", "JPEG", shown)]:
         image.save(buffer := io.BytesIO(), form)
         exhibits.write_album(folder, album, dict.fromkeys(rows, buffer.getvalue()))
     values = random.normal(size=(len(labels), len(COLUMNS)))

@@ -10,7 +10,7 @@ import pytest
 from pavesearch.errors import InputError
 from pavesearch.report import write_report
 from pavesearch.report.latex import escape
-from pavesearch.report.render import to_svg
+from pavesearch.report.render import renderer
 from tests.report.studies import HOSTILE, add_exhibits, write_study
 
 
@@ -90,9 +90,9 @@ def test_latex_gets_no_command_from_a_name():
 def test_control_characters_and_emoji_cannot_break_a_figure():
     names = ["a\x00\x08\x0c\x1b\ufffe", "c:\\b\\u0001", "x" * 3 + "🚧" * 90]
     encoding = {"y": {"field": "name", "type": "nominal"}}
-    svg = to_svg(
-        {"mark": "point", "data": {"values": [{"name": name} for name in names]}, "encoding": encoding}
-    )
+    spec = {"mark": "point", "data": {"values": [{"name": name} for name in names]}, "encoding": encoding}
+    with renderer() as draw:
+        (svg,) = draw([spec])
     assert names[1] in "".join(ElementTree.fromstring(svg).itertext())
 
 

@@ -16,9 +16,9 @@ from pavesearch.search.space import Choice, Float, Int, Number
 
 KINDS: dict[str, Any] = {kind.kind: kind for kind in (Float, Int, Choice)}
 KEPT = "columns kept"
-# A browser draws a few thousand marks at once; a longer search is thinned evenly, keeping its best.
-POINTS = 600
-LINES = 250
+# So that a page stays quick, a longer search is thinned evenly, keeping its best.
+POINTS = 400
+LINES = 150
 IMPORTANCE_TRIALS = 4000
 LEAST_IMPORTANCE_TRIALS = 20
 BEST_TRIALS = 10
@@ -108,6 +108,12 @@ class Search:
         return list(self.importances.index if len(self.importances) else self.domains)
 
 
+def _which(search: Search, repeat: int, shown: pd.DataFrame) -> str:
+    scored = len(search.of_repeat(repeat))
+    share = "The" if len(shown) == scored else f"{len(shown)} of the {scored:,}"
+    return f"{share} candidates of repeat {repeat}"
+
+
 def _score_colour(scores: pd.Series) -> charts.Spec:
     # Without the floor, a few hopeless trials would take the whole scale.
     domain = [float(scores.quantile(0.2)), float(scores.max())]
@@ -151,7 +157,7 @@ def population(
             encoding[channel] = charts.number(channel, name, nice=False, padding=8, **scale)
     colour = {"color": charts.shade("generation", "Generation", {"format": "d", "tickMinStep": 1})}
     layers = [charts.layer("circle", colour, size=45, opacity=0.8)]
-    caption = f"The candidates of repeat {repeat}. The ring marks the best."
+    caption = f"{_which(search, repeat, trials)}. The ring marks the best."
     if generation is not None:
         layers = [
             charts.layer(
@@ -217,7 +223,7 @@ def trajectories(search: Search, repeat: int) -> list[Block]:
     }
     chart = charts.layer("circle", encoding, size=22, opacity=0.85) | {"height": 110}
     spec = charts.small_multiples("parameter", list(headings.values()), chart, free="x")
-    caption = f"The candidates of repeat {repeat}. A narrowing band is a search that settles."
+    caption = f"{_which(search, repeat, trials)}. A narrowing band is a search that settles."
     return [Figure("trajectories", "Each parameter over time", caption, data, spec, wide=True)]
 
 
@@ -257,7 +263,7 @@ def parallel_coordinates(search: Search, repeat: int) -> list[Block]:
             | {"data": {"values": ticks}},
         ],
     }
-    caption = f"A line per candidate of repeat {repeat}; the thick one is the best."
+    caption = f"{_which(search, repeat, trials)}, a line each. The thick one is the best."
     return [Figure("parallel", "Parallel coordinates", caption, data, spec, wide=True)]
 
 
@@ -285,7 +291,7 @@ def pareto(search: Search, repeat: int) -> list[Block]:
             charts.layer("line", interpolate="step-after", **on_front),
             charts.layer("circle", size=60, opacity=1, **on_front),
         ]
-        caption = f"The candidates of repeat {repeat}. None is both smaller and better than one on the line."
+        caption = f"{_which(search, repeat, data)}. None is smaller and better than one on the line."
         spec = {"encoding": encoding, "layer": layers, "height": 200}
         figures.append(
             Figure(f"pareto-{cost}", f"Pareto front: score against {title.lower()}", caption, data, spec)
