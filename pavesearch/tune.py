@@ -15,17 +15,19 @@ from typing import Any, ClassVar
 from ray.tune import ExperimentAnalysis
 from ray.tune.experiment import Trial
 from ray.tune.impl.placeholder import _FunctionResolver
-from ray.tune.result import DEFAULT_METRIC, DONE, TRAINING_ITERATION
+from ray.tune.result import DEFAULT_METRIC, TRAINING_ITERATION
 from ray.tune.search import ConcurrencyLimiter, Searcher, sample
 from ray.tune.utils import flatten_dict
 
 from pavesearch.errors import InputError
 from pavesearch.plugins import format_spec
 from pavesearch.search import Choice, Domain, Float, Int, Search
+from pavesearch.search.space import whole_number
 
 logger = logging.getLogger(__name__)
 
 _STOPPED = -1e300  # scores from here down rank stopped trials: below finished ones, above failures
+_NO_SPACE = "There is nothing to search: give the Tuner a param_space with Tune domains."
 _NORMAL_TAIL = 0.001  # `randn` is unbounded, so this share of each tail is left out
 
 
@@ -45,6 +47,7 @@ class _Progress:
     unissued: list[int] = field(default_factory=list)
     running: dict[str, int] = field(default_factory=dict)
     outcomes: dict[int, _Outcome] = field(default_factory=dict)
+    allowed_steps: dict[str, float] = field(default_factory=dict)  # the last that each trial went on from
     most_steps: float = 0
 
     def advance(self) -> None:
@@ -73,6 +76,7 @@ class SwarmSearch(Searcher):
         budget: Trials in all, which is also the horizon of the schedule. By default `num_samples`.
         seed: Decides every suggestion, in whatever order trials finish. By default a fresh one.
         metric, mode: As in `TuneConfig`, which may give them instead.
+        time_attr: The result that counts a trial's steps. None ranks stopped trials by their metric alone.
         settings: The optimizer's own, such as AHEO's `jump`.
     """
 
@@ -86,12 +90,16 @@ class SwarmSearch(Searcher):
         seed: int | None = None,
         metric: str | None = None,
         mode: str | None = None,
+        time_attr: str | None = TRAINING_ITERATION,
         **settings: Any,
     ) -> None:
         super().__init__(metric=metric, mode=mode)
         self.seed = secrets.randbits(31) if seed is None else seed
-        self._budget = budget
-        self._spec = format_spec(self.optimizer, {"population": population and int(population), **settings})
+        self._budget, self._time_attr = budget, time_attr
+        self._max_concurrent = math.inf
+        if population is not None:
+            population = whole_number("population", population, least=1)
+        self._spec = format_spec(self.optimizer, {"population": population, **settings})
         # Refuses bad settings now, not inside Tuner.fit().
         Search(self._spec, {}, budget=1 if budget is None else budget, seed=self.seed)
         self._progress: _Progress | None = None
@@ -107,39 +115,50 @@ class SwarmSearch(Searcher):
         if budget in (None, -1, sys.maxsize):
             raise InputError("The schedule needs a horizon: set num_samples, or give the searcher budget=.")
         self._space = _TuneSpace(config)
+        if not self._space.domains:
+            raise InputError(_NO_SPACE)
         self._goals = spec["stop"] if isinstance(spec.get("stop"), Mapping) else {}
         self._progress = _Progress(Search(self._spec, self._space.domains, budget=budget, seed=self.seed))
         self.searcher = _TuneHooks(self._progress.search.settings["population"], self._catch_up)
         return True
 
+    def set_max_concurrency(self, max_concurrent: int) -> bool:
+        # Tune's limiter would keep its own list of running trials, which a restore can leave stale.
+        self._max_concurrent = max_concurrent
+        return True
+
     def suggest(self, trial_id: str) -> Any:
         if (progress := self._progress) is None:
-            raise InputError("There is nothing to search: give the Tuner a param_space with Tune domains.")
+            raise InputError(_NO_SPACE)
         progress.advance()
-        if not progress.unissued:
+        if not progress.unissued or len(progress.running) >= self._max_concurrent:
             return None if progress.running else Searcher.FINISHED
         index = progress.running[trial_id] = progress.unissued.pop(0)
         return self._space.config(progress.candidates[index])
+
+    def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
+        if self._progress and self._time_attr and trial_id in self._progress.running:
+            self._progress.allowed_steps[trial_id] = result.get(self._time_attr, 0)
 
     def on_trial_complete(self, trial_id: str, result: dict | None = None, error: bool = False) -> None:
         # Tune may report a trial twice, or under an id that it made up when restarting it.
         if self._progress is None or trial_id not in self._progress.running:
             return
-        outcome = _Outcome(math.nan) if error or not result else self._outcome(result)
+        allowed = self._progress.allowed_steps.pop(trial_id, None)
+        outcome = _Outcome(math.nan) if error or not result else self._outcome(result, allowed)
         self._progress.outcomes[self._progress.running.pop(trial_id)] = outcome
 
-    def _outcome(self, result: dict[str, Any]) -> _Outcome:
+    def _outcome(self, result: dict[str, Any], last_step_allowed: float | None) -> _Outcome:
         try:
             value = float(result[self.metric])
         except (KeyError, TypeError, ValueError):
             logger.warning("A trial ended without a number for %r, and counts as failed.", self.metric)
             return _Outcome(math.nan)
         reached_goal = any(result.get(key, -math.inf) >= goal for key, goal in self._goals.items())
-        # A scheduler's stop arrives as an ordinary completion whose result is not marked done.
-        ended_itself = bool(result.get(DONE, True)) or reached_goal
-        return _Outcome(
-            value if self.mode == "max" else -value, result.get(TRAINING_ITERATION, 0), ended_itself
-        )
+        steps = result.get(self._time_attr, 0) if self._time_attr else 0
+        # A stop arrives as an ordinary completion, but Tune withholds the result that it stops a trial on.
+        ended_itself = steps == last_step_allowed or reached_goal
+        return _Outcome(value if self.mode == "max" else -value, steps, ended_itself)
 
     def _catch_up(self, folder: str) -> None:
         """Settle trials that Tune's restored table lacks or has ended; waiting for them would never end."""
@@ -151,8 +170,7 @@ class SwarmSearch(Searcher):
             if (trial := trials.get(trial_id)) is None:
                 self._progress.unissued.append(self._progress.running.pop(trial_id))
             elif trial.status in (Trial.TERMINATED, Trial.ERROR):
-                # The table marks stopped trials done too, so only their steps can tell.
-                result = flatten_dict(trial.last_result) | {DONE: False}
+                result = flatten_dict(trial.last_result)
                 self.on_trial_complete(trial_id, result, error=trial.status == Trial.ERROR)
 
     def get_state(self) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from pavesearch.errors import InputError
 from pavesearch.plugins import unknown
 from pavesearch.search.space import Array, Mask, Space, whole_number
 
+LARGEST_POPULATION = 10_000
 _PROBLEM_FIELDS = ("lower", "upper", "budget", "seed", "space")
 
 
@@ -50,6 +51,8 @@ class Optimizer:
         self.seed = whole_number("seed", self.seed, least=0)
         chosen = self.default_population() if self.population is None else self.population
         self.population = whole_number("population", chosen, least=self.least_population)
+        if self.population > LARGEST_POPULATION:
+            raise InputError(f"population must be {LARGEST_POPULATION:,} or less, got {self.population:,}.")
         self._check_ranges()
         self.rng = np.random.default_rng(self.seed)
         self.evaluations = 0

@@ -17,23 +17,27 @@ class SSA(Optimizer):
 
     def move(self) -> Array:
         leaders = self.population // 2
-        c1 = 2 * math.exp(-((4 * (self.iteration + 1) / self.iterations) ** 2))
         c2, c3 = self.rng.random((2, leaders, self.dimensions))
+        step = self.step(c2, (self.iteration + 1) / self.iterations)
         moved = self.positions.copy()
-        moved[:leaders] = self.best_position + np.copysign(c1, 0.5 - c3) * self.reach(c2)
+        moved[:leaders] = self.best_position + np.copysign(1.0, 0.5 - c3) * step
         _follow(moved[leaders - 1 :])
         return moved
 
-    def reach(self, c2: Array) -> Array:
-        return self.span * c2 + self.lower
+    def step(self, c2: Array, progress: float) -> Array:
+        c1 = 2 * math.exp(-((4 * progress) ** 2))
+        return c1 * (self.span * c2 + self.lower)
 
 
 @dataclass(eq=False)
 class InvariantSSA(SSA):
-    """SSA without the lower bound inside its step, so that moving the box changes nothing."""
+    """SSA without the lower bound inside its step, so that moving the box changes nothing.
 
-    def reach(self, c2: Array) -> Array:
-        return self.span * c2
+    The step also shrinks more slowly, and is cubed so that most coordinates move little and a few move far.
+    """
+
+    def step(self, c2: Array, progress: float) -> Array:
+        return math.exp(-((3 * progress) ** 2)) / 2 * self.span * (c2 * c2 * c2)
 
 
 def _follow(chain: Array) -> None:

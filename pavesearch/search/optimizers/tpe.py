@@ -60,9 +60,12 @@ def _suggest(trial: "optuna.Trial", name: str, domain: Domain) -> Any:
     if isinstance(domain, Choice):
         return domain.values[trial.suggest_categorical(name, range(domain.count))]
     if isinstance(domain, Mask):
-        return domain.decode(
-            np.array([[trial.suggest_float(f"{name}{i}", 0, 1) for i in range(domain.size)]])
-        )[0]
+        columns = [f"{name}[{index}]" for index in range(domain.size)]
+        if domain.most == domain.size:
+            row: list[float] = [trial.suggest_categorical(column, (0, 1)) for column in columns]
+        else:  # a cap keeps the highest coordinates, so TPE has to learn an order
+            row = [trial.suggest_float(column, 0, 1) for column in columns]
+        return domain.decode(np.array([row]))[0]
     assert isinstance(domain, Number)
     if isinstance(domain, Int) and domain.step == 1:
         return trial.suggest_int(name, domain.low, domain.high, log=domain.log)

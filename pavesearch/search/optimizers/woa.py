@@ -49,8 +49,10 @@ class WOA(Optimizer):
 
 @dataclass(eq=False)
 class InvariantWOA(WOA):
-    """WOA with C scaling the distance and not the target, so that the origin plays no part.
+    """WOA in which the origin plays no part.
 
+    WOA's C·g - x is (g - x) + (C - 1)·g: noise as large as g is far from the origin. Here the noise is a
+    share of the box that shrinks a thousandfold, raised to the fifth power so that few coordinates move far.
     A, C and l are drawn per coordinate. One sign for all coordinates would confine moves to a diagonal.
     """
 
@@ -58,4 +60,6 @@ class InvariantWOA(WOA):
         return *self.rng.random((3, self.population, self.dimensions)), self.rng.random((self.population, 1))
 
     def distance(self, target: Array, x: Array, c: Array) -> Array:
-        return c * abs(target - x)
+        reach = 0.5 * 1e-3 ** (self.iteration / self.iterations) * self.span
+        square = (c - 1) ** 2
+        return abs(target - x + (c - 1) * square * square * reach)
