@@ -22,7 +22,7 @@ def split_specs(text: str) -> list[str]:
     """Split `ssa:population=30,x=1,woa` into names. A bare `key=value` belongs to the name before it."""
     specs: list[str] = []
     for piece in filter(None, (piece.strip() for piece in text.split(","))):
-        if specs and re.match(r"[\w.]+=", piece):
+        if specs and re.match(r"[\w.-]+=", piece):
             specs[-1] += f",{piece}"
         else:
             specs.append(piece)

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from typing import Any
 from unittest import mock
 
+import ray
 from ray import tune
 from ray.tune.execution.tune_controller import TuneController
 from ray.tune.experiment import Trial
@@ -89,6 +90,7 @@ class UnitSearcher(Searcher):
         self.needs = needs
         self.live: dict[str, tuple[Unit, Parcel]] = {}
         self.began: dict[str, float] = {}
+        self.actors_killed = False
         self._engine, self._loop, self._queue = engine, loop, engine.queues[needs]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -179,9 +181,18 @@ class _KeepWorkers(FIFOScheduler):
         """Called at every step. Tune starts all pending trials anyway, so none needs choosing."""
         if not self._controller:
             return
+        if self._units.is_closing():
+            self._kill_actors(self._controller)
+            self._units.actors_killed = True
         self._reserve(self._units.spare_actors())
         for trial in self._controller._running_trials:
             self._units.began.setdefault(trial.trial_id, time.monotonic())
+
+    @staticmethod
+    def _kill_actors(controller: TuneController) -> None:
+        """Tune would wait for each to finish its trial."""
+        for actor, _ in controller._actor_manager._live_actors_to_ray_actors_resources.values():
+            ray.kill(actor)
 
 
 class _UntilClosed(tune.Stopper):
@@ -192,7 +203,7 @@ class _UntilClosed(tune.Stopper):
         return False
 
     def stop_all(self) -> bool:
-        return self._units.is_closing()
+        return self._units.actors_killed
 
 
 def _fit(searcher: UnitSearcher) -> None:
