@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pavesearch.data import Dataset, load_dataset
-from pavesearch.data.splits import check_splittable
 from pavesearch.errors import InputError, StudyError
 from pavesearch.models import Model
 from pavesearch.plugins import split_specs
@@ -23,6 +22,7 @@ from pavesearch.study.conduct import conduct
 from pavesearch.study.display import make_console
 from pavesearch.study.plan import make_plan
 from pavesearch.study.settings import Protocol, Venue
+from pavesearch.study.splits import fitted_to
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -88,6 +88,7 @@ class Study:
         repeats: int | None = None,
         seed: int | None = None,
         metric: str | None = None,
+        split: str | None = None,
         test_size: float | None = None,
         folds: int | None = None,
         threads: int | None = None,
@@ -112,7 +113,7 @@ class Study:
             )
         protocol = replace(
             chosen.protocol if chosen else Protocol(),
-            **_given(budget=budget, repeats=repeats, seed=seed, metric=metric),
+            **_given(budget=budget, repeats=repeats, seed=seed, metric=metric, split=split),
             **_given(test_size=test_size, folds=folds, threads=threads, time_budget=time_budget),
         )
         self.venue = Venue(
@@ -120,7 +121,7 @@ class Study:
             **_given(address=address, user=user, cache=cache),
         )
         dataset = load_dataset(data, label=label, groups=groups)
-        check_splittable(dataset)
+        protocol = fitted_to(dataset, protocol, repeats_given=repeats is not None)
         lists = {"features": _listed(features), "models": _listed(models), "searchers": _listed(searchers)}
         if chosen:
             arms = chosen.arms_for(dataset, **lists, budget_given=budget is not None)

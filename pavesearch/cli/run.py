@@ -55,6 +55,7 @@ def add_to(commands: Commands) -> None:
     protocol.add_argument("--repeats", type=int, metavar="N", help="train/test splits (default: 5)")
     protocol.add_argument("--seed", type=int, metavar="N", help="default: 0")
     protocol.add_argument("--metric", metavar="NAME", help="what the search maximises (default: macro_f1)")
+    protocol.add_argument("--split", metavar="NAME", help="random (default), or leave-one-group-out")
     protocol.add_argument("--test-size", type=float, metavar="SHARE", help="default: 0.3")
     protocol.add_argument("--folds", type=int, metavar="N", help="of the inner cross-validation (default: 5)")
     protocol.add_argument("--threads", type=int, metavar="N", help="CPUs for each fit (default: 1)")

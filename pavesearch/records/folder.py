@@ -27,6 +27,8 @@ class StudyFolder:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Be the only writer. The system releases the lock when its holder dies, however it dies."""
+        if "working_dir_files" in self.path.parts:
+            raise InputError("Ray deletes a job's working directory. Give --out an absolute path outside it.")
         if self._holds_something_else():
             raise InputError(f"{self.path} exists and is not a study folder. Choose another --out.")
         try:

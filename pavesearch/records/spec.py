@@ -55,6 +55,7 @@ class DataSpec(Record):
 class StudySpec(Record):
     data: DataSpec
     seed: int
+    split: Literal["random", "leave-one-group-out"] = "random"
     test_size: float
     folds: int
     threads: int

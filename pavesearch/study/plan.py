@@ -67,6 +67,7 @@ def make_plan(dataset: Dataset, arms: Sequence[Arm], protocol: Protocol) -> Plan
             kind=dataset.kind, fingerprint=dataset.fingerprint, rows=len(dataset), classes=dataset.classes
         ),
         seed=protocol.seed,
+        split=protocol.split,
         test_size=protocol.test_size,
         folds=protocol.folds,
         threads=protocol.threads,

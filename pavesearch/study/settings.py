@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
+from typing import Literal
 
 from pavesearch.errors import InputError
 from pavesearch.features.cache import RowCache, default_cache_folder
@@ -14,6 +15,7 @@ from pavesearch.plugins import unknown
 from pavesearch.search.space import whole_number
 
 ENGINES = ("auto", "batch", "tune")
+SPLITS = ("random", "leave-one-group-out")
 MOST_REPEATS = 1000
 MOST_BUDGET = 1_000_000
 
@@ -24,6 +26,7 @@ class Protocol:
     repeats: int = 5
     seed: int = 0
     metric: str = "macro_f1"
+    split: Literal["random", "leave-one-group-out"] = "random"
     test_size: float = 0.3
     folds: int = 5
     threads: int = 1  # per fit; it changes the order of sums, so it is part of the study
@@ -35,6 +38,8 @@ class Protocol:
         for name, most in {"budget": MOST_BUDGET, "repeats": MOST_REPEATS, "folds": 100}.items():
             if getattr(self, name) > most:
                 raise InputError(f"{name} may be at most {most:,}, got {getattr(self, name):,}.")
+        if self.split not in SPLITS:
+            raise unknown("split", self.split, SPLITS)
         if self.metric not in METRICS:
             raise unknown("metric", self.metric, METRICS)
         if not (isinstance(self.test_size, Real) and 0 < self.test_size < 1):

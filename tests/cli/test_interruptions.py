@@ -30,6 +30,10 @@ def stop_midway(arguments, folder, trials, stop):
     stop(process.pid)
     _, err = process.communicate()
     assert len(children) > 3
+    if process.returncode == -signal.SIGKILL:
+        # Ray's two agents spend a minute trying to report the death before they follow.
+        for agent in (child for child in alive(children) if "Agent" in " ".join(child.cmdline())):
+            agent.kill()
     wait_until(lambda: not alive(children), seconds=30)
     assert trials <= journalled(folder) < 64
     return process.returncode, err

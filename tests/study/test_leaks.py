@@ -4,6 +4,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 from pavesearch import Arm, Selection, Stage
+from pavesearch.records.folder import StudyFolder
 from tests.support import blobs, untimed
 
 
@@ -54,3 +55,11 @@ def test_lightgbm_with_the_published_settings_reproduces_the_papers_accuracy(run
     )
     assert study.results["feature_count"].tolist() == [28, 28]
     assert 0.94 <= study.results["accuracy"].mean() <= 0.95
+
+
+def test_leaving_one_group_out_tests_each_road_once(run_study):
+    table = blobs().assign(road=np.repeat(["A1", "A2", "B7", "C3"], 30))
+    study = run_study(table, groups="road", split="leave-one-group-out", repeats=None, searchers="none")
+    tested = [set(table["road"][split == -1]) for split in StudyFolder(study.path).read_splits()]
+    assert tested == [{"A1"}, {"A2"}, {"B7"}, {"C3"}]
+    assert len(study.results) == 4
