@@ -103,6 +103,7 @@ class SwarmSearch(Searcher):
         # Refuses bad settings now, not inside Tuner.fit().
         Search(self._spec, {}, budget=1 if budget is None else budget, seed=self.seed)
         self._progress: _Progress | None = None
+        self.searcher = _TuneHooks(self._catch_up)
 
     def set_search_properties(
         self, metric: str | None, mode: str | None, config: dict[str, Any], **spec: Any
@@ -119,7 +120,6 @@ class SwarmSearch(Searcher):
             raise InputError(_NO_SPACE)
         self._goals = spec["stop"] if isinstance(spec.get("stop"), Mapping) else {}
         self._progress = _Progress(Search(self._spec, self._space.domains, budget=budget, seed=self.seed))
-        self.searcher = _TuneHooks(self._progress.search.settings["population"], self._catch_up)
         return True
 
     def set_max_concurrency(self, max_concurrent: int) -> bool:
@@ -213,8 +213,8 @@ class _TuneHooks(ConcurrencyLimiter):
     `get_state`, and hands the last one the experiment's folder when it restores.
     """
 
-    def __init__(self, population: int, on_restore: Callable[[str], None]) -> None:
-        self.max_concurrent = population
+    def __init__(self, on_restore: Callable[[str], None]) -> None:
+        self.max_concurrent = 200  # pending trials, as for Tune's own default search
         self._on_restore = on_restore
 
     def save_to_dir(self, checkpoint_dir: str, session_str: str = "default") -> None:

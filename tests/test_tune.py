@@ -55,7 +55,7 @@ def prepared(searcher, space=LINE, mode="max", num_samples=16, **spec):
     return searcher
 
 
-def drive(searcher, result, generations=math.inf):
+def drive(searcher, result, generations=math.inf, returned=False):
     """Play Tune's part, completing each generation in a shuffled order. Returns the configs suggested."""
     configs, shuffler = [], random.Random(0)
     while generations:
@@ -66,6 +66,8 @@ def drive(searcher, result, generations=math.inf):
         if not running:
             break
         for trial_id in shuffler.sample(sorted(running), len(running)):
+            if returned:
+                searcher.on_trial_result(trial_id, result(running[trial_id]))
             searcher.on_trial_complete(trial_id=trial_id, result=result(running[trial_id]))
             searcher.on_trial_complete(trial_id=trial_id, error=True)
         generations -= 1
@@ -183,18 +185,18 @@ def test_the_seed_decides_whatever_the_order_of_completion(kind, mode, sign):
     assert [config["x"] for config in configs] == expected(f"{kind.optimizer}:population=4", 23, closeness)
 
 
-@pytest.mark.parametrize(
-    ("ending", "stop"), [({"done": True}, {}), ({"done": False, "goal": 1}, {"goal": 1})]
-)
-def test_a_short_trial_that_no_scheduler_stopped_keeps_its_score(ending, stop):
+@pytest.mark.parametrize("case", ["returned", "reached its goal", "steps ignored"])
+def test_a_short_trial_that_no_scheduler_stopped_keeps_its_score(case):
     def result(config):
         return {
             "value": closeness(config["x"]),
             "training_iteration": 1 - 50 * closeness(config["x"]),
-            **ending,
+            "goal": 1,
         }
 
-    configs = drive(prepared(SSASearch(4, seed=0), stop=stop), result)
+    searcher = SSASearch(4, seed=0, time_attr=None if case == "steps ignored" else "training_iteration")
+    prepared(searcher, stop={"goal": 1 if case == "reached its goal" else 2})
+    configs = drive(searcher, result, returned=case == "returned")
     assert [config["x"] for config in configs] == expected("ssa:population=4", 16, closeness)
 
 
