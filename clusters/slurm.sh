@@ -42,12 +42,13 @@ if ((SLURM_JOB_NUM_NODES > 1)); then
 fi
 
 # A study refuses a GPU that no node has yet, so wait for all of them.
-timeout --verbose 600 python - <<'PYTHON'
+timeout --verbose 600 python - <<'PYTHON' &
 import os, time, ray
 
 ray.init(logging_level="ERROR")
 while sum(node["Alive"] for node in ray.nodes()) < int(os.environ["SLURM_JOB_NUM_NODES"]):
     time.sleep(0.5)
 PYTHON
+wait -n # for that, or for a node that fails
 
 python "$@"

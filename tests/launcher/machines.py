@@ -56,7 +56,6 @@ class Machine:
             "HF_HOME": str(WEIGHTS),
             "HF_HUB_OFFLINE": "1",
             "LANG": "C.UTF-8",
-            "MACHINE_ADDRESS": address,
             "PYTHONPATH": str(Path(__file__).with_name("fixed_address")),
             # Not a URL, so nothing could be sent even if the launcher files failed to set their own.
             "RAY_USAGE_STATS_REPORT_URL": "left-unset",

@@ -35,13 +35,14 @@ NodeName=first,second CPUs=2 RealMemory=4000
 PartitionName=all Nodes=ALL Default=YES
 """
 PROBE = """\
-import sys, psutil, ray
+import os, sys, psutil, ray
 from pavesearch.cli import main
 
 ray.init()
 print("nodes:", *sorted(node["NodeManagerHostname"] for node in ray.nodes()))
 (head,) = [p.environ() for p in psutil.process_iter() if p.name() == "gcs_server"]
-print("head:", *(head[f"RAY_{name}"] for name in ("AUTH_MODE", "USAGE_STATS_ENABLED", "USAGE_STATS_REPORT_URL")))
+print("head:", head["RAY_AUTH_MODE"], head["RAY_USAGE_STATS_ENABLED"], head["RAY_USAGE_STATS_REPORT_URL"])
+print("launcher file:", os.path.exists(head["HOME"] + "/ray_bootstrap_config.yaml"))
 ray.shutdown()
 main(["run", *sys.argv[1:]])
 """
@@ -71,6 +72,7 @@ def test_a_job_runs_a_study_on_all_its_nodes_and_leaves_nothing_running(tmp_path
         log = (first.home / "job.log").read_text()
         assert "nodes: first second" in log
         assert "head: token 0 disabled" in log
+        assert "launcher file: True" in log  # without one, the head probes cloud metadata addresses
         assert (first.home / "study/results.csv").exists()
         for node in nodes:
             wait_until(lambda node=node: not node.processes("ray"), f"Ray to end on {node.name}")

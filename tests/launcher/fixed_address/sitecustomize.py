@@ -1,6 +1,6 @@
 """Ray finds a node's address by looking up the route to a public one. On test machines it is told instead."""
 
-import os
+import socket
 import sys
 from importlib.machinery import ExtensionFileLoader
 
@@ -9,7 +9,7 @@ _execute = ExtensionFileLoader.exec_module
 
 
 def fixed_address(address=None):
-    return os.environ["MACHINE_ADDRESS"]
+    return socket.gethostbyname(socket.gethostname())  # from the machine's own /etc/hosts
 
 
 def holders():
