@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from pavesearch.errors import InputError
-from pavesearch.features.fingerprint import fingerprint
 from pavesearch.features.settings import COMMON, Setting
+from pavesearch.fingerprint import fingerprint
 from pavesearch.hashing import stable_key
 from pavesearch.plugins import format_spec, unknown
 from pavesearch.search.space import Choice, Domain

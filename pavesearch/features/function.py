@@ -8,8 +8,8 @@ import numpy as np
 
 from pavesearch.errors import InputError
 from pavesearch.features.base import FeatureSet, Stages
-from pavesearch.features.fingerprint import fingerprint
 from pavesearch.features.settings import COMMON, Setting
+from pavesearch.fingerprint import fingerprint
 
 
 class FunctionFeatures(FeatureSet):

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 
+from pavesearch.fingerprint import fingerprint
 from pavesearch.plugins import format_spec, unknown
 from pavesearch.search.space import Domain
 
@@ -83,6 +84,8 @@ class Model(ABC):
             if parameter not in self.defaults:
                 raise unknown(f"{self.name} parameter", parameter, self.defaults)
         self.fixed = fixed
+        if not type(self).__module__.startswith("pavesearch."):
+            self.version = fingerprint([self.version, type(self)])
         self.check({**self.defaults, **fixed})
 
     @property

@@ -1,6 +1,7 @@
 """A user's own scikit-learn classifier or pipeline, as a model."""
 
 import logging
+import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -9,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from pavesearch.errors import InputError
-from pavesearch.hashing import stable_key
+from pavesearch.fingerprint import fingerprint
 from pavesearch.models.base import Fitted, Fold, Model, Params, Validation
-from pavesearch.models.fingerprint import describe, is_plain, label
 from pavesearch.models.scaling import Scaler
 from pavesearch.models.training import Classes, limit_threads, softmax
 from pavesearch.plugins import unknown
@@ -61,6 +61,12 @@ def _input(scaler: Scaler | None, x: np.ndarray) -> np.ndarray:
     return scaler(x) if scaler else np.array(x)
 
 
+def _label(value: Any) -> str:
+    """A short name for an object, free of memory addresses."""
+    text = getattr(value, "__name__", None) or repr(value)
+    return " ".join(re.sub(r" at 0x[0-9a-fA-F]+", "", text).split())
+
+
 class Estimator(Model):
     """Search a scikit-learn classifier: `Estimator(SVC(), {"C": Float(0.1, 100, log=True)})`.
 
@@ -84,19 +90,19 @@ class Estimator(Model):
                 raise InputError(f"{self.name}: the space of {parameter} must be a Float, Int or Choice.")
             self.domains[parameter] = self._recordable(parameter, domain)
         self.defaults = {parameter: self._record(parameter, current[parameter]) for parameter in space}
-        self.version = stable_key(describe(estimator), describe(self._objects), scale)
+        self.version = fingerprint([estimator, self._objects, scale])
         super().__init__()
 
     def _record(self, parameter: str, value: Any) -> Any:
         """The value as a trial's record holds it: itself if JSON can, otherwise a name."""
         value = value.item() if isinstance(value, np.generic) else value
-        if is_plain(value):
+        if value is None or isinstance(value, bool | int | float | str):
             return value
         objects = self._objects.setdefault(parameter, {})
         for name, known in objects.items():
-            if describe(known) == describe(value):
+            if fingerprint(known) == fingerprint(value):
                 return name
-        name = label(value) + (f" #{len(objects) + 1}" if label(value) in objects else "")
+        name = _label(value) + (f" #{len(objects) + 1}" if _label(value) in objects else "")
         objects[name] = value
         return name
 

@@ -17,7 +17,10 @@ _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "
 
 
 def fingerprint(thing: Any) -> str:
-    """The same in every process, until its source file, closure, defaults or the globals it reads change."""
+    """The same in every process, until its code, closure, defaults or the globals it reads change.
+
+    The rest of its file does not count: a script must be free to ask for more repeats of its own study.
+    """
     return stable_key(_content(thing, ()))
 
 
@@ -50,10 +53,7 @@ def _content(thing: Any, above: tuple[int, ...]) -> Any:
             used = {
                 name: thing.__globals__[name] for name in _names(thing.__code__) if name in thing.__globals__
             }
-            return [
-                _source(thing),
-                inner([thing.__code__, thing.__defaults__, thing.__kwdefaults__, cells, used]),
-            ]
+            return inner([thing.__code__, thing.__defaults__, thing.__kwdefaults__, cells, used])
         case ModuleType():
             return [thing.__name__, _source(thing)]
         case type():
@@ -61,9 +61,13 @@ def _content(thing: Any, above: tuple[int, ...]) -> Any:
                 return [thing.__module__, thing.__qualname__]
             members = {k: v for k, v in vars(thing).items() if k in ("__init__", "__call__") or k[:2] != "__"}
             members.pop("_abc_impl", None)
-            return [_source(thing), thing.__qualname__, inner([members, thing.__bases__])]
+            return [thing.__qualname__, inner([members, thing.__bases__])]
         case property():
             return inner(thing.fget)
+        case functools.cached_property():
+            return inner(thing.func)
+    if hasattr(thing, "get_params"):  # a scikit-learn estimator, whose steps may be the user's own
+        return inner([type(thing), thing.get_params(deep=False)])
     if hasattr(thing, "__wrapped__"):  # a decorator's object, which may hold a cache or compiled code
         return inner(thing.__wrapped__)
     if hasattr(thing, "__dict__") and not _is_library(type(thing)):
