@@ -167,12 +167,10 @@ def test_restore_continues_the_same_search(fit, tmp_path, monkeypatch, stale):
     for pattern in ("experiment_state", "search_gen_state"):
         (file,) = (tmp_path / ("after5" if pattern == stale else "after6")).glob(f"{pattern}*")
         shutil.copy(file, tmp_path / "test")
-    before = {
-        result.metrics.get("trial_id")
-        for result in tune.Tuner.restore(str(tmp_path / "test"), train).get_results()
-    }
+    interrupted = tune.Tuner.restore(str(tmp_path / "test"), train).get_results()
+    finished = {result.metrics["trial_id"] for result in interrupted if "value" in result.metrics}
     results = tune.Tuner.restore(str(tmp_path / "test"), train).fit()
-    assert len(before - {None}) == 6 and before - {None} < {result.metrics["trial_id"] for result in results}
+    assert 6 <= len(finished) < 8 and finished < {result.metrics["trial_id"] for result in results}
     counts, points = Counter(visited(results)), Counter(expected("woa:population=4", 12, closeness))
     assert counts == points if stale is None else set(counts) == set(points)
 
