@@ -5,7 +5,6 @@ import math
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
 import orjson
 
 from pavesearch.cluster.session import Session
@@ -108,8 +107,6 @@ def _combined(outcomes: list[Outcome]) -> Score:
         return Score(math.nan, seconds, error=error)
     folds: list[FoldScore] = [fold for outcome in outcomes for fold in outcome.value]
     value = math.fsum(fold.score for fold in folds) / len(folds)
-    if not np.isfinite(value):
-        return Score(math.nan, seconds, error="The score is NaN")
     return Score(
         value, seconds, sum(fold.size for fold in folds) // len(folds), None, folds[0].curves or None
     )
