@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
 from pavesearch.errors import InputError
 from pavesearch.models.base import Fold

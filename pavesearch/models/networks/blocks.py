@@ -5,26 +5,26 @@ from torch import nn
 from torch.nn import functional
 
 from pavesearch.models.networks.fourier import fourier_conv
-from pavesearch.models.networks.pooling import gain_signs, normalise_and_pool
 
 # (kernel, pool) of each block: Hoang et al. (2022), Table 1. Deeper networks go on with the last pair.
 BLOCKS = ((8, 4), (8, 2), (6, 2), (4, 2), (3, 2))
 
 
 class Block(nn.Module):
-    def __init__(self, channels: int, width: int, kernel: int, pool: int) -> None:
+    def __init__(self, channels: int, width: int, kernel: int, pool: int, first: bool) -> None:
         super().__init__()
         self.conv = nn.Conv2d(channels, width, kernel, bias=False)  # the normalisation would cancel a bias
         self.norm = nn.BatchNorm2d(width)
-        self.kernel, self.pool = kernel, pool
+        self.pool, self.first = pool, first
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        # ReLU commutes with the maximum, and after it there are far fewer values.
-        if not x.is_cpu:
-            return functional.max_pool2d(self.norm(_convolve(x, self.conv.weight)), self.pool).relu()
-        signs = gain_signs(self.norm)
-        y = _convolve(x, self.conv.weight * signs[:, None, None, None])
-        return normalise_and_pool(y, signs, self.norm, self.pool).relu()
+        if x.is_cpu and self.training and self.first:
+            from pavesearch.models.networks.first_block import convolve_normalise_pool  # imports Numba
+
+            pooled = convolve_normalise_pool(x, self.conv.weight, self.norm, self.pool)
+        else:
+            pooled = functional.max_pool2d(self.norm(_convolve(x, self.conv.weight)), self.pool)
+        return pooled.relu()  # ReLU commutes with the maximum, and by now there are far fewer values
 
 
 def _convolve(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
@@ -43,6 +43,6 @@ class BlockNetwork(nn.Sequential):
         for index in range(depth):
             kernel, pool = BLOCKS[min(index, len(BLOCKS) - 1)]
             pool = min(pool, side)
-            blocks.append(Block(channels, width, kernel, pool))
+            blocks.append(Block(channels, width, kernel, pool, first=index == 0))
             channels, side = width, side // pool
         super().__init__(nn.Sequential(*blocks, nn.Flatten()), nn.Linear(width * side * side, classes))

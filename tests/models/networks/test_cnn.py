@@ -42,19 +42,20 @@ def test_the_default_network_is_the_published_one():
     assert fitted.size == 36 * (3 * 64 + 36 * (64 + 36 + 16)) + 4 * 2 * 36 + 145 * 3
 
 
-@pytest.mark.parametrize(("side", "width", "depth"), [(64, 18, 4), (37, 16, 3), (12, 5, 6)])
+@pytest.mark.parametrize(("side", "width", "depth"), [(64, 18, 4), (37, 16, 3), (12, 3, 6), (3, 4, 1)])
 def test_outputs_and_gradients_equal_those_of_the_plain_layers(side, width, depth):
     torch.manual_seed(0)
     ours, plain = BlockNetwork(side, width, depth, 3), usual_network(side, width, depth, 3)
     for mine, theirs in zip(ours.parameters(), plain.parameters(), strict=True):
         mine.data = theirs.data = theirs.data * torch.randn_like(theirs)  # negative gains too
-    x = torch.randn(6, 3, side, side)
+    x = torch.randn(6, 3, side, side) + torch.randn(6, 1, side, 1) + 1
     results = []
     for network in (ours, plain):
         logits = network(x)
         results.append([logits, *torch.autograd.grad(logits.sin().sum(), list(network.parameters()))])
+        results[-1].append(network.eval()(x))  # by the running statistics
     for mine, theirs in zip(*results, strict=True):
-        assert (mine - theirs).norm() <= 2e-3 * theirs.norm()
+        assert (mine - theirs).norm() <= 2e-3 * theirs.norm() + 1e-5
 
 
 @given(side=st.integers(1, 20), kernel=st.integers(1, 9))

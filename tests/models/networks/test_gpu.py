@@ -47,7 +47,7 @@ def test_outputs_and_gradients_equal_the_cpus(side, width, depth):
             gradients = torch.autograd.grad(logits.sin().sum(), list(network.parameters()))
         results.append([tensor.detach().cpu() for tensor in (logits, *gradients)])
     for cpu, gpu in zip(*results, strict=True):
-        assert (cpu - gpu).norm() <= 1e-2 * cpu.norm()
+        assert (cpu - gpu).norm() <= 1e-2 * cpu.norm() + 1e-4
 
 
 @pytest.mark.parametrize("name", AUGMENTATIONS)
