@@ -14,7 +14,8 @@ import streamlit as st
 def in_address() -> Iterator[None]:
     """Afterwards the address names every choice on the page, defaults too: they change as studies arrive."""
     st.session_state.setdefault("remembered", {})
-    st.session_state["on_page"] = on_page = {}
+    on_page: dict[str, list[str]] = {}
+    st.session_state["on_page"] = on_page
     yield
     if on_page != {key: st.query_params.get_all(key) for key in st.query_params}:
         st.query_params.from_dict(on_page)

@@ -34,7 +34,7 @@ def contained() -> Iterator[None]:
 
 def _draw(figure: Figure) -> None:
     # A screen reader gets the caption; a label for each of a thousand marks would only slow the page.
-    spec = figure.spec | {"config": {"mark": {"aria": False}}}
+    spec: dict[str, Any] = figure.spec | {"config": {"mark": {"aria": False}}}
     if panel := spec.get("spec"):  # small multiples cannot follow the window's width
         spec["spec"] = panel | {"width": round(panel["width"] * SCREEN_TO_PRINT)}
     else:  # only the width is fitted, so that a legend adds to the height instead of squeezing the plot

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from pavesearch.data.text import printable
 from pavesearch.errors import InputError
 from pavesearch.records.folder import StudyFolder
 from pavesearch.records.spec import StudyFile
@@ -70,7 +71,7 @@ def find_studies(root: Path) -> dict[str, Listing]:
     listings = []
     for path in _study_folders(root, DEPTH):
         name = root.name if path == root else path.relative_to(root).as_posix()
-        listings.append(_listing(name.encode(errors="replace").decode(), path, stamp(path, WATCHED[:1])))
+        listings.append(_listing(printable(name), path, stamp(path, WATCHED[:1])))
     listings.sort(key=lambda listing: listing.study.about.created if listing.study else "", reverse=True)
     return {listing.name: listing for listing in listings}
 

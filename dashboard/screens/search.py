@@ -29,6 +29,7 @@ def page(root: Path) -> None:
     searched, flow = search.Search(arm, stage), Flow()
     flow.add(search.bound_hints, searched)
     flow.add(search.failures, [arm])
+    flow.add(search.stopped_early, searched)
     if searched.trials.empty:
         note(f"No trial of {arm.spec.name} has a score in this stage.", "verdict")
         return

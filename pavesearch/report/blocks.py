@@ -120,7 +120,7 @@ Block = Note | Figure | Table | Gallery
 
 def mean_and_spread(results: pd.DataFrame, titles: Mapping[str, str]) -> dict[str, float]:
     """A table's cells for the mean and the sample deviation of each column in `titles`."""
-    cells = {}
+    cells: dict[str, float] = {}
     for column, title in titles.items():
         cells |= {title: results[column].mean(), title + SPREAD: results[column].std()}
     return cells

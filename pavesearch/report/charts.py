@@ -45,7 +45,7 @@ def count(field: str, title: str, **scale: Any) -> Spec:
 
 
 def category(field: str, order: Iterable[str], title: str | None = None) -> Spec:
-    axis = {"labelLimit": LABEL_WIDTH, "labelOverlap": False, "labelFlush": False, "labelBaseline": "middle"}
+    axis = {"labelLimit": LABEL_WIDTH, "labelOverlap": False, "labelFlush": False}
     return {"field": field, "type": "nominal", "title": title, "scale": {"domain": list(order)}, "axis": axis}
 
 

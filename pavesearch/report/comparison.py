@@ -82,7 +82,9 @@ class Comparison:
         return self._pairs[measure]
 
     def _test_all_pairs(self, measure: str) -> pd.DataFrame:
-        scores = {label: arm.results[measure].to_dict() for label, arm in self.all_arms.items()}
+        scores: dict[str, dict] = {
+            label: arm.results[measure].to_dict() for label, arm in self.all_arms.items()
+        }
         rows = []
         for (label, arm), (other_label, other) in combinations(self.all_arms.items(), 2):
             ours, theirs = scores[label], scores[other_label]

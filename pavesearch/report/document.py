@@ -7,7 +7,7 @@ from pathlib import Path
 import vl_convert
 
 from pavesearch.records.files import file_stem, write_atomically, write_csv
-from pavesearch.report.blocks import Block, Figure, Gallery, Note, Table
+from pavesearch.report.blocks import Block, Figure, Gallery, Table
 from pavesearch.report.comparison import CV_SCORE, Comparison
 from pavesearch.report.latex import table_source
 from pavesearch.report.markup import templates
@@ -65,7 +65,7 @@ def _search_chapters(arm: ArmView) -> Iterator[Chapter]:
         searched = search.Search(arm, stage)
         if searched.domains and len(searched.trials):
             repeat = int(searched.trials["repeat"].min())
-            blocks = search.importance(searched)
+            blocks = search.stopped_early(searched) + search.importance(searched)
             for part in (search.population, search.pareto, search.parallel_coordinates, search.trajectories):
                 blocks += part(searched, repeat)
             subject = arm.spec.name + (f", stage {stage}" if len(arm.spec.stages) > 1 else "")
@@ -83,11 +83,10 @@ def _feature_blocks(study: StudyView, features: str) -> Iterator[Block]:
     for part in (data.relieff_ranking, data.distributions, data.feature_tables):
         yield from part(study, features)
     one_per_class = {study.rows["labels"][row]: row for row in images.sample_rows(study)}
-    for row in one_per_class.values():
+    for place, row in enumerate(one_per_class.values()):
+        # Every class gets its pictures; profiles and notes are given once.
         stages = images.feature_stages(study, features, row)
-        yield from stages
-        if isinstance(stages[0], Note):  # the reason for showing none holds for every class
-            return
+        yield from (block for block in stages if not place or isinstance(block, Gallery))
 
 
 def _chapters(study: StudyView, complete: bool) -> Iterator[Chapter]:

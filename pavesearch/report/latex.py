@@ -1,4 +1,4 @@
-"""A table as LaTeX source. It needs the booktabs package."""
+"""A table as LaTeX source."""
 
 from pavesearch.report.blocks import Table
 
@@ -21,10 +21,12 @@ def table_source(table: Table, label: str) -> str:
     numeric = table.numeric_columns
     heading, *rows = (" & ".join(map(escape, row)) + r" \\" for row in [table.columns, *table.cells()])
     lines = [
+        r"% Needs \usepackage{adjustbox,booktabs}",
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{escape(table.title)}. {escape(table.caption)}}}",
         rf"\label{{tab:{label}}}",
+        r"\begin{adjustbox}{max width=\linewidth}",
         rf"\begin{{tabular}}{{{''.join('r' if column in numeric else 'l' for column in table.columns)}}}",
         r"\toprule",
         heading,
@@ -32,6 +34,7 @@ def table_source(table: Table, label: str) -> str:
         *rows,
         r"\bottomrule",
         r"\end{tabular}",
+        r"\end{adjustbox}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

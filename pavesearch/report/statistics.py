@@ -78,9 +78,9 @@ def roc_curve(is_positive: np.ndarray, score: np.ndarray, alarm_rates: np.ndarra
 
 
 def precision_curve(is_positive: np.ndarray, score: np.ndarray, recalls: np.ndarray) -> np.ndarray:
-    """The precision at the first threshold that reaches each of the given recalls."""
+    """The precision at the first threshold that reaches each of the given recalls, with a hit at least."""
     hits, alarms = _hits_and_alarms(is_positive, score)
-    return (hits / (hits + alarms))[np.searchsorted(hits / hits[-1], recalls)]
+    return (hits / (hits + alarms))[np.searchsorted(hits / hits[-1], recalls.clip(min=1 / hits[-1]))]
 
 
 def pareto_front(cost: np.ndarray, score: np.ndarray) -> np.ndarray:

@@ -33,7 +33,7 @@ def print_study(path: Path, console: Console) -> None:
         columns = ["Arm", *titles, "CV score", "Evaluations", "Compute (s)"]
         repeats = counted(len(comparison.studies[0].majority_results), "repeat")
         table = Table(
-            caption=f"Test mean ± deviation over {repeats}; the rest are means per run.",
+            caption=f"Test mean ± SD over {repeats}; the rest per run.",
             caption_justify="left",
             box=box.SIMPLE_HEAD,
             show_edge=False,

@@ -120,6 +120,15 @@ def cautions(comparison: Comparison) -> list[str]:
             f"Only {finished} of {planned} runs have finished. Means cover each arm's finished repeats, "
             "and tests the repeats that both arms finished."
         )
+    cut_short = [
+        label
+        for label, arm in comparison.ranked.items()
+        if any(stage.out_of_time for run in arm.runs for stage in run.stages)
+    ]
+    if cut_short:
+        sentences.append(
+            f"The time budget cut runs of {listed(cut_short)} short, so evaluations may be unequal."
+        )
     weak = [
         label
         for label, arm in comparison.ranked.items()

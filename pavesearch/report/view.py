@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pavesearch.data.text import printable
 from pavesearch.metrics import METRICS, confusion_matrix
 from pavesearch.records import TEST
 from pavesearch.records.folder import StudyFolder
@@ -27,7 +28,7 @@ def outline(spec: StudySpec) -> str:
 class StudyView:
     def __init__(self, path: Path, name: str | None = None, earlier: "StudyView | None" = None) -> None:
         self.folder = StudyFolder(path)
-        self.name = name or self.folder.path.name
+        self.name = name or printable(self.folder.path.name)
         study = self.folder.read_study()
         self.spec, self.about = study.spec, study.about
         self._history: History | None = earlier._history if earlier else None

@@ -80,12 +80,15 @@ def test_training_curves_come_from_the_best_trial_and_the_final_fit(study):
 
 def test_the_methods_paragraph_follows_the_specification(study):
     text = methods.paragraph(study)[0].text
-    for fact in ("300 images in 3 classes", "5 stratified splits", "20% of the rows", "4-fold", "Holm"):
+    for fact in (
+        "300 images in 3 classes",
+        "5 stratified splits",
+        "20% of the rows",
+        "4-fold",
+        "0.9 × accuracy",
+    ):
         assert fact in text
-    assert (
-        "then selected columns for svm by ssa within 30 evaluations, maximising 0.9 × accuracy + 0.1 ×"
-        in text
-    )
+    assert "then selected columns for svm by the salp swarm algorithm within 30 evaluations" in text
 
 
 def test_history_reads_new_lines_and_ignores_half_of_one(tmp_path):
@@ -126,3 +129,28 @@ def test_stages_of_a_pretrained_set_stop_before_its_network(tmp_path):
     (gallery,) = images.feature_stages(study, "resnet18:median=3", 0)
     assert isinstance(gallery, Gallery)
     assert [picture.caption for picture in gallery.pictures] == ["Image", "Median filter"]
+
+
+def test_a_stopped_trial_is_drawn_but_never_the_best(tmp_path):
+    folder = write_study(tmp_path, repeats=1, budget=6)
+    trials = list(read_journal(folder.journal))
+    trials[0] |= {"status": "stopped", "score": 1.0, "size": 1}
+    trials[1] |= {"repeated": True, "seconds": 1000.0}
+    folder.journal.write_bytes(b"".join(orjson.dumps(trial) + b"\n" for trial in trials))
+    arm = StudyView(tmp_path).arms[0]
+    searched, best = search.Search(arm, 0), arm.runs[0].stages[0].cv_score
+    points = search.population(searched, 0, ["C", "depth"])[0].data
+    assert len(points) == 6 and points.query("best")["score"].tolist() == [best]
+    assert search.pareto(searched, 0)[0].data["score"].max() == best
+    curve = best_so_far(arm, "seconds")
+    assert curve["median"].max() == best
+    assert curve["seconds"].max() < 1  # the repeated candidate cost nothing
+
+
+def test_augmentation_is_shown_for_copies_and_for_networks(tmp_path):
+    arm = StudyView(add_exhibits(write_study(tmp_path, repeats=1, budget=2)).path).arms[0]
+    assert not images.augmentation(arm)
+    network = arm.spec.stages[0].model_copy(update={"model": "cnn:augmentation=flips"})
+    arm.spec = arm.spec.model_copy(update={"copies": 2, "stages": (network,)})
+    galleries = images.augmentation(arm)
+    assert [len({picture.jpeg for picture in gallery.pictures}) for gallery in galleries] == [8, 8]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pavesearch.report import charts
 from pavesearch.report.blocks import Block, Figure, Note, Table, mean_and_spread
-from pavesearch.report.comparison import CV_SCORE, Comparison, share_splits
+from pavesearch.report.comparison import CV_SCORE, Comparison, objective, share_splits
 from pavesearch.report.statistics import ALPHA, wilcoxon
 from pavesearch.report.verdict import cautions, searcher_losses, verdict
 from pavesearch.report.wording import CLASS_METRICS, TEST_METRICS, measure_name, metric_name, p_value
@@ -54,6 +54,8 @@ def ranking(comparison: Comparison) -> list[Table]:
         "The CV score is the best that the search saw, so it flatters. It and the columns after it are "
         "means per run."
     )
+    if any(objective(arm.spec.stages[-1])[1] < 1 for arm in comparison.ranked.values()):
+        caption += " Where columns are selected, the CV score includes a reward for dropping them."
     formats = dict.fromkeys(["Rank", "Evaluations", "Features"], "{:,.0f}".format)
     formats["Compute (s)"] = "{:,.1f}".format
     return [Table("ranking", "Ranking", caption, pd.DataFrame(rows), formats, arm_colours(comparison))]
@@ -74,12 +76,16 @@ def score_boxes(comparison: Comparison, metric: str) -> list[Block]:
         "color": charts.keyed_colour("arm", arm_colours(comparison), legend=False),
     }
     majority = float(comparison.split_families[0].majority_results[metric].mean())
-    title = f"{TEST_METRICS[metric]} (majority class: {majority:z.3f})"
-    dots = by_arm | {"x": charts.number("score", title), "tooltip": charts.tooltip("repeat", score=".4f")}
+    one_baseline = len(comparison.split_families) == 1
+    title = TEST_METRICS[metric] + (f" (majority class: {majority:z.3f})" if one_baseline else "")
+    dots = by_arm | {
+        "x": charts.number("score", title, padding=8),
+        "tooltip": charts.tooltip("repeat", score=".4f"),
+    }
     layers = [charts.boxes(title, by_arm), charts.layer("circle", dots, size=22) | {"data": {"values": runs}}]
     caption = "Median, quartiles and range over repeats; each dot is a run."
     # A baseline far below would squeeze the boxes into a corner.
-    if data["least"].min() - majority <= data["most"].max() - data["least"].min():
+    if one_baseline and data["least"].min() - majority <= data["most"].max() - data["least"].min():
         layers.append(charts.guide("x", majority))
         caption += " The dashed line is the majority class."
     spec = {"layer": layers} | {"height": max(150, 30 * len(data))}

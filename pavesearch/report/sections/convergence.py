@@ -56,8 +56,9 @@ def convergence(comparison: Comparison, effort: Effort) -> list[Block]:
     ceiling = max(curve["upper"].max() for curve in curves.values())
     stages = {label: arm.spec.stages[arm.searched_stage] for label, arm in comparison.arms.items()}
     for label, curve in curves.items():
+        curve["last"] = curve.index == curve.index[-1]
         if stages[label].searcher == "none":  # one evaluation, drawn as a level for the others to reach
-            curves[label] = pd.concat([curve, curve.tail(1).assign(**{effort: end})])
+            curves[label] = pd.concat([curve, curve.tail(1).assign(**{effort: end, "last": False})])
     data = pd.concat(
         [curve.assign(arm=label, colour=colours[label]) for label, curve in curves.items()], ignore_index=True
     )
@@ -84,11 +85,10 @@ def convergence(comparison: Comparison, effort: Effort) -> list[Block]:
             ends,
         ],
     }
-    caption = "Median and quartiles over repeats of the best score so far."
+    caption = "Median and quartiles over repeats of the best score so far, up to the dot."
     if any(len(arm.spec.stages) > 1 for arm in comparison.arms.values()):
         caption += " An arm of several stages shows the last one that it searched."
     if len(set(map(objective, stages.values()))) > 1:
         caption += " These arms maximise different objectives, so their heights cannot be compared."
     title = f"Convergence by {'compute time' if effort == 'seconds' else effort}"
-    data["last"] = ~data["arm"].duplicated(keep="last")
     return [Figure(f"convergence-{effort}", title, caption, data, spec)]

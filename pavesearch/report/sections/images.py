@@ -90,7 +90,8 @@ def feature_stages(study: StudyView, features: str, row: int) -> list[Block]:
                 pd.DataFrame({"profile": name, "position": range(len(values)), "value": values})
                 for name, values in profiles.items()
             )
-            encoding = {"x": charts.number("position", nice=False), "y": charts.number("value", zero=True)}
+            height = charts.number("value", zero=True) | {"stack": None}
+            encoding = {"x": charts.number("position", nice=False), "y": height}
             colour = charts.CLASS_COLOURS[0]
             chart = charts.layer("area", encoding, interpolate="step", color=colour, opacity=0.7)
             spec = charts.small_multiples("profile", list(profiles), chart | {"height": 100}, free="xy")

@@ -9,6 +9,14 @@ from pavesearch.report.statistics import ALPHA
 from pavesearch.report.view import StudyView
 from pavesearch.report.wording import counted, listed, metric_name, setting, settings
 
+SEARCHER_NAMES = {
+    "ssa": "the salp swarm algorithm",
+    "woa": "the whale optimisation algorithm",
+    "optuna": "Optuna's TPE sampler",
+    "random": "random search",
+    "grid": "grid search",
+}
+
 
 def _stage_phrase(stage: StageSpec) -> str:
     metric = metric_name(stage.metric)
@@ -17,7 +25,10 @@ def _stage_phrase(stage: StageSpec) -> str:
         return f"fitted {model} on a random set of as many columns"
     if stage.searcher == "none":
         return f"fitted {model} with fixed settings"
-    search = f"by {stage.searcher} within {counted(stage.budget, 'evaluation')}"
+    name, _, options = stage.searcher.partition(":")
+    searcher = SEARCHER_NAMES.get(name, name) + (f" ({options})" if options else "")
+    search = f"by {searcher} within {counted(stage.budget, 'evaluation')}"
+    search += ", stopping trailing candidates early" if stage.race is not None else ""
     if not stage.select:
         return f"tuned {model} {search}, maximising {metric}"
     if (weight := stage.select.weight) < 1:
@@ -42,13 +53,15 @@ def paragraph(study: StudyView) -> list[Note]:
         splitting = f"All {spec.repeats} repeats (seed {spec.seed}) were tested on the same"
     sentences = [
         f"The data were {rows} in {len(data.classes)} classes ({listed(data.classes, 12)}).",
-        f"{study.about.grouping} No group, and no duplicate, lay on both sides of a split or fold.",
+        f"Grouping: {study.about.grouping} No group or duplicate lay on both sides of a split or fold.",
         f"{splitting} {test_share:.0%} of the rows; all arms shared the splits.",
         f"Candidates were scored by {spec.folds}-fold cross-validation within the training part (deep "
         "networks on one validation split), and everything that was fitted saw training rows only.",
         *map(_arm_sentence, spec.arms),
         "The best candidate of each run was refitted on the training part and scored once on the test part.",
     ]
+    if spec.time_budget:
+        sentences.append(f"Searching stopped after at most {spec.time_budget:g} seconds.")
     if len(spec.arms) > 1 and spec.repeats > 1 and not study.has_one_test_set:
         sentences.append(
             "Arms were compared by the corrected resampled t-test (Nadeau and Bengio 2003), two-sided at the "
@@ -73,7 +86,8 @@ def _range(domain: dict) -> str:
 
 
 def search_settings(study: StudyView) -> list[Block]:
-    searchers, spaces = [], {}
+    searchers = []
+    spaces: dict[tuple[str, str, str], None] = {}  # an ordered set
     for arm in study.arms:
         for number, stage in enumerate(arm.spec.stages):
             used = arm.runs[0].stages[number].searcher_settings if arm.runs else {}

@@ -139,7 +139,10 @@ def _curves(name: str, title: str, by_repeat: dict[int, dict[str, list[float]]])
         "color": charts.keyed_colour("part", colours),
         "detail": {"field": "repeat", "type": "nominal"},
     }
-    chart = charts.layer("line", encoding, strokeWidth=1.2, opacity=0.7, point=bool(data["step"].max() == 1))
+    opacity = 1 if len(by_repeat) <= 3 else 0.6
+    chart = charts.layer(
+        "line", encoding, strokeWidth=1.8, opacity=opacity, point=bool(data["step"].max() == 1)
+    )
     spec = charts.small_multiples("quantity", quantities, chart | {"height": 200}, free="y")
     return [Figure(name, title, "A line per repeat.", data, spec, wide=True)]
 

@@ -26,11 +26,16 @@ NEAR_BOUND = 0.02  # of the range
 CAUSES = 20
 
 
+def _best(trials: pd.DataFrame) -> int:
+    """The best trial's place. One that a race stopped has a score from only some folds or epochs."""
+    return int(np.where(trials["status"] == "ok", trials["score"], -np.inf).argmax())
+
+
 def _thinned(trials: pd.DataFrame, limit: int) -> pd.DataFrame:
     if len(trials) <= limit:
         return trials
     spread = np.linspace(0, len(trials) - 1, limit).astype(int)
-    return trials.iloc[np.union1d(spread, [trials["score"].to_numpy().argmax()])]
+    return trials.iloc[np.union1d(spread, [_best(trials)])]
 
 
 class Search:
@@ -41,8 +46,7 @@ class Search:
 
     @cached_property
     def trials(self) -> pd.DataFrame:
-        trials = self.arm.trials(self.stage)
-        return trials[trials["status"] == "ok"]
+        return self.arm.trials(self.stage).dropna(subset="score")
 
     @cached_property
     def domains(self) -> dict[str, Number | Choice]:
@@ -143,7 +147,7 @@ def population(
         trials = _thinned(trials, POINTS)
     if len(axes) < 2 or trials.empty:
         return []
-    data = trials[["generation", "score"]].assign(best=trials.index == trials["score"].idxmax())
+    data = trials[["generation", "score"]].assign(best=np.arange(len(trials)) == _best(trials))
     encoding: charts.Spec = {"tooltip": charts.tooltip("generation", "x", "y", score=".4f")}
     candidates = search.candidates(trials)
     for channel, name in zip("xy", axes, strict=True):
@@ -254,9 +258,7 @@ def parallel_coordinates(search: Search, repeat: int) -> list[Block]:
         },
         "layer": [
             charts.layer("line", line, strokeWidth=1, opacity=0.55),
-            charts.layer(
-                "line", where=f"datum.rank == {len(trials) - 1}", color=charts.RING, strokeWidth=2.5
-            ),
+            charts.layer("line", where=f"datum.rank == {_best(trials)}", color=charts.RING, strokeWidth=2.5),
             charts.layer(
                 "text", {"text": {"field": "text"}}, dy=beside, color=charts.NEUTRAL, fontWeight="bold"
             )
@@ -269,7 +271,7 @@ def parallel_coordinates(search: Search, repeat: int) -> list[Block]:
 
 def pareto(search: Search, repeat: int) -> list[Block]:
     """Score against the number of features and against model size, where those varied."""
-    trials = search.of_repeat(repeat)
+    trials = search.of_repeat(repeat).query("status == 'ok'")
     figures: list[Block] = []
     for cost, title in {"feature_count": "Features", "size": "Numbers in the model"}.items():
         if trials[cost].nunique() < 2:
@@ -300,7 +302,7 @@ def pareto(search: Search, repeat: int) -> list[Block]:
 
 
 def best_trials(search: Search, repeat: int) -> list[Block]:
-    trials = search.of_repeat(repeat)
+    trials = search.of_repeat(repeat).query("status == 'ok'")
     best = trials[~trials["repeated"]].nlargest(BEST_TRIALS, "score")
     rows = [
         {"Trial": trial["index"], "Score": trial["score"], "Seconds": trial["seconds"]}
@@ -329,6 +331,15 @@ def bound_hints(search: Search) -> list[Block]:
                 )
                 hints.append(Note(text, "caution"))
     return hints
+
+
+def stopped_early(search: Search) -> list[Block]:
+    stopped = int((search.trials["status"] == "stopped").sum())
+    text = (
+        f"A race stopped {stopped:,} of {counted(len(search.trials), 'scored trial')} early. They are drawn "
+        "with the score they had reached, and never count as the best."
+    )
+    return [Note(text)] if stopped else []
 
 
 def failures(arms: Sequence[ArmView]) -> list[Block]:
