@@ -20,6 +20,27 @@ def real_data():
     return Path(folder).resolve()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a cluster or a browser stay in one process, and the slowest groups start first."""
+    slowest = [
+        "study",
+        "launcher",
+        "test_faults",
+        "dashboard",
+        "test_tune",
+        "test_sharing",
+        "test_interruptions",
+    ]
+
+    def group(item):
+        return item.path.parent.name if item.path.parent.name in slowest else item.path.stem
+
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group(item)))
+    items.sort(key=lambda item: slowest.index(group(item)) if group(item) in slowest else len(slowest))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         import torch

@@ -149,9 +149,8 @@ def main():
         print(
             f"Distinct evaluations per second: pavesearch SSA {ours:.0f} (start-up apart: {start_up:.1f} s)"
         )
-        print(
-            f"  Ray Tune {tune:.1f}: {ours / tune:.1f}x\n  Optuna, random sampler {optuna:.0f}: {ours / optuna:.1f}x"
-        )
+        print(f"  Ray Tune {tune:.1f}: {ours / tune:.1f}x")
+        print(f"  Optuna, random sampler {optuna:.0f}: {ours / optuna:.1f}x")
 
         theirs, accuracy = timed(__file__, "--only-tpe", "--table", table, "--runs", args.runs)
         flags = ["--models=svm:balanced=false", "--metric=accuracy", "--test-size=0.1", f"--budget={BUDGET}"]
