@@ -72,7 +72,7 @@ class ResNet18(Embedding):
     name = "resnet18"
     backbone = RESNET18
     width = 512
-    options: ClassVar = {"size": Setting(224, 32, 1024), "weights": Setting("")}
+    options = {"size": Setting(224, 32, 1024), "weights": Setting("")}
 
 
 class DinoV2(Embedding):
@@ -81,7 +81,7 @@ class DinoV2(Embedding):
     name = "dinov2"
     backbone = DINOV2
     width = 384
-    options: ClassVar = {"size": Setting(224, choices=tuple(range(56, 1037, 14))), "weights": Setting("")}
+    options = {"size": Setting(224, choices=tuple(range(56, 1037, 14))), "weights": Setting("")}
 
 
 def embed_pictures(weights: Weights, pictures: Iterable[np.ndarray], device: str) -> np.ndarray:

@@ -53,10 +53,8 @@ def test_a_population_scores_as_its_agents_do(classes, device):
         least.append(np.linalg.lstsq(system, np.vstack([root * targets, np.zeros((7, classes))]))[1].mean())
 
     fitness = Fitness(layout, z, labels, weights, device)
-    np.testing.assert_allclose(fitness.objective(fitness.of_networks)(agents), published, rtol=2e-3)
-    np.testing.assert_allclose(
-        fitness.objective(fitness.of_ridges)(agents[:, layout.output_size :]), least, rtol=2e-3
-    )
+    np.testing.assert_allclose(fitness.of_networks()(agents), published, rtol=2e-3)
+    np.testing.assert_allclose(fitness.of_ridges(agents[:, layout.output_size :]), least, rtol=2e-3)
 
 
 @pytest.mark.parametrize("trainer", ["hybrid", "adam"])

@@ -73,7 +73,7 @@ _BODIES_KEPT = 4
 def _frozen_body(fold: Fold, weights: Weights) -> FrozenBody:
     contents = fold.x_key or (fold.x.shape, _digest(fold.x))
     key = (contents, weights, fold.device, fold.threads)
-    _bodies[key] = _bodies.pop(key, None) or FrozenBody(fold, weights)
+    _bodies[key] = _bodies.pop(key) if key in _bodies else FrozenBody(fold, weights)
     if len(_bodies) > _BODIES_KEPT:
         del _bodies[next(iter(_bodies))]
     return _bodies[key]

@@ -1,5 +1,6 @@
 """The fitness of a whole population of ridgelet networks, in batched products on one device."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -26,20 +27,25 @@ class Fitness:
         self.targets = upload(np.eye(layout.classes, dtype=np.float32)[:, labels], self.device).contiguous()
         self.weights = upload((weights / weights.sum()).astype(np.float32), self.device)
 
-    def of_networks(self, vectors: torch.Tensor) -> torch.Tensor:
-        """The published fitness: the error of each agent's class probabilities."""
+    def of_networks(self) -> Callable[[np.ndarray], np.ndarray]:
+        """The published fitness, as a function of a population: the error of each agent's probabilities."""
+        by_population: dict[int, Replayed] = defaultdict(lambda: Replayed(self._errors))
+        return lambda positions: by_population[len(positions)](self._upload(positions)).cpu().numpy()
+
+    def _errors(self, vectors: torch.Tensor) -> torch.Tensor:
         errors = vectors.new_zeros(len(vectors))
         for rows in self._blocks(len(vectors)):
             probabilities = self.layout.logits(vectors, self.examples[:, rows]).softmax(dim=1)
             errors += (probabilities - self.targets[:, rows]).square_().mean(dim=1) @ self.weights[rows]
         return errors
 
-    def of_ridges(self, ridges: torch.Tensor) -> torch.Tensor:
+    def of_ridges(self, positions: np.ndarray) -> np.ndarray:
         """The hybrid's fitness: the error that is left once least squares has set the output layer."""
-        return self.solve(ridges)[1]
+        return self.solve(positions)[1]
 
-    def solve(self, ridges: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    def solve(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each agent's best linear output weights, (agents, classes, 1 + units), and their error."""
+        ridges = self._upload(positions)
         gram = RIDGE * torch.eye(self.layout.units + 1, device=self.device)
         moments = ridges.new_zeros(())
         for rows in self._blocks(len(ridges)):
@@ -53,17 +59,10 @@ class Fitness:
         half = torch.linalg.solve_triangular(factor, moments, upper=False)
         output = torch.linalg.solve_triangular(factor.mT, half, upper=True)
         errors = (1 - half.square().sum(dim=(1, 2))) / self.layout.classes
-        return output.mT, errors.masked_fill(failed != 0, torch.nan)
+        return output.mT.cpu().numpy(), errors.masked_fill(failed != 0, torch.nan).cpu().numpy()
 
-    def objective(self, errors: Callable[[torch.Tensor], torch.Tensor]) -> Callable[[np.ndarray], np.ndarray]:
-        """Wrap `of_networks` or `of_ridges` for an optimizer."""
-        by_population: dict[int, Replayed] = {}
-
-        def score(positions: np.ndarray) -> np.ndarray:
-            replayed = by_population.setdefault(len(positions), Replayed(errors))
-            return replayed(upload(positions.astype(np.float32), self.device)).cpu().numpy()
-
-        return score
+    def _upload(self, positions: np.ndarray) -> torch.Tensor:
+        return upload(positions.astype(np.float32), self.device)
 
     def _blocks(self, agents: int) -> Iterator[slice]:
         size = max(128, BLOCK[self.device.type] // (agents * self.layout.units) // 8 * 8)

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 
 import numpy as np
-import torch
 
 from pavesearch.models.base import Fold, Params
-from pavesearch.models.networks.inputs import Table, upload
+from pavesearch.models.networks.inputs import Table
 from pavesearch.models.networks.loop import train
 from pavesearch.models.networks.trained import TrainedNetwork
 from pavesearch.models.ridgelet.fitness import Fitness
@@ -30,17 +29,14 @@ def fit(fold: Fold, params: Params) -> TrainedNetwork:
         return Fitness(layout, z[rows], labels[rows], weights[rows], fold.device)
 
     if params["trainer"] in ("aheo", "heoa"):
-        whole = fitness()
-        best = evolve(whole.objective(whole.of_networks), layout.bounds(), params, fold.seed)
+        best = evolve(fitness().of_networks(), layout.bounds(), params, fold.seed)
         network = RidgeletNetwork(layout, best.x).to(fold.device)
         return TrainedNetwork(network, table, classes, fold.threads, {"fitness": best.trace.tolist()})
 
     curves = {}
     if params["trainer"] == "hybrid":
         sample = fitness(random.permutation(len(z))[:PLACING_ROWS])
-        best = evolve(
-            sample.objective(sample.of_ridges), layout.bounds()[layout.output_size :], params, fold.seed
-        )
+        best = evolve(sample.of_ridges, layout.bounds()[layout.output_size :], params, fold.seed)
         start = np.concatenate([_output_layer(fitness(), best.x), best.x])
         curves["fitness"] = best.trace.tolist()
     else:
@@ -63,7 +59,7 @@ def evolve(
 
 
 def _output_layer(fitness: Fitness, ridges: np.ndarray) -> np.ndarray:
-    output = fitness.solve(upload(ridges[None].astype(np.float32), fitness.device))[0][0]
+    output = fitness.solve(ridges[None])[0][0]
     if fitness.layout.classes == 2:
         output = (output[1] - output[0]) / 2
-    return LOGIT_GAIN * torch.flatten(output).cpu().numpy()
+    return LOGIT_GAIN * output.ravel()

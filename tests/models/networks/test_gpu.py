@@ -69,7 +69,7 @@ def test_pictures_stay_on_the_device_or_stream(monkeypatch):
 
 def test_trials_leave_no_memory_behind_even_when_it_runs_out():
     fold = on_gpu(line_fold(512, 64), gpu_share=2e9 / torch.cuda.mem_get_info()[1])
-    fit(CNN, fold)
+    accuracy(fit(CNN, fold), fold)  # the libraries keep their workspaces
     before = torch.cuda.memory_allocated()
     with pytest.raises(MemoryError, match="batch_size") as kept:
         fit(CNN, fold, width=1024, batch_size=384)
