@@ -16,6 +16,7 @@ MODELS = Registry(
         "mlp": "pavesearch.models.mlp:Mlp",
         "logistic": "pavesearch.models.logistic:Logistic",
         "ridgelet": "pavesearch.models.ridgelet:Ridgelet",
+        "any": "pavesearch.models.family:AnyFamily",
         "cnn": "pavesearch.models.networks.cnn:Cnn",
         "resnet18": "pavesearch.models.networks.pretrained:ResNet18",
     },

@@ -1,7 +1,7 @@
 """What every model family provides: a space, and how to fit and check one candidate."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
@@ -62,6 +62,11 @@ class Fitted(ABC):
         raise NotImplementedError
 
 
+def rows_of(names: Sequence[str], *rows: Sequence[Any]) -> tuple[Params, ...]:
+    """Candidates, written as a table."""
+    return tuple(dict(zip(names, row, strict=True)) for row in rows)
+
+
 class Model(ABC):
     """A family of classifiers. Keyword settings fix parameters, which takes them out of the search.
 
@@ -72,6 +77,7 @@ class Model(ABC):
     defaults: Params  # every parameter, searched or not
     domains: Mapping[str, Domain]  # the searched ones
     version: str = "1"  # changes whenever the same parameters would score differently
+    starts: Sequence[Params] = ()  # a few good candidates, cheap first, that `auto` tries before any other
 
     images: ClassVar[str | None] = None  # the pixel feature set that it reads, if it reads no table
     engine: ClassVar[Literal["batch", "tune"]] = "batch"
@@ -105,6 +111,10 @@ class Model(ABC):
     def caution(self, rows: int, columns: int) -> str | None:
         """A sentence for the user if data of this size will make them wait unduly."""
         return None
+
+    def cost(self, params: Params) -> float:
+        """The rough work of one fit, above 0; a typical SVM's is 1. `auto` favours the cheap."""
+        return 1.0
 
     def for_workers(self) -> "Model":
         """Called once in the driver: fetch what workers cannot, such as a weights file."""

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from pavesearch.models.base import Fitted, Fold, Params, Validation
+from pavesearch.models.base import Fitted, Fold, Params, Validation, rows_of
 from pavesearch.models.parameters import FLAG, NULL, SHARE, DeclaredModel, Parameter, one_of, whole
 from pavesearch.models.scaling import Scaler
 from pavesearch.models.training import Classes
@@ -87,6 +87,16 @@ class Forest(DeclaredModel):
         "min_samples_leaf": Parameter(1, whole(1, 1_000_000), Int(1, 16, log=True)),
         "balanced": Parameter(True, FLAG),
     }
+    starts = rows_of(
+        ("trees", "max_features", "max_depth", "min_samples_leaf"),
+        (100, 0.1, 20, 3),
+        (100, 0.2, 30, 1),
+        (200, 0.4, 30, 1),
+    )
+
+    def cost(self, params: Params) -> float:
+        share = 0.2 if params["max_features"] == "sqrt" else params["max_features"]
+        return 0.3 * params["trees"] * (0.1 + share)
 
     def prepare(self, fold: Fold) -> ForestFold:
         return ForestFold(fold)

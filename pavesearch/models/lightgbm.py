@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pavesearch.models.base import Fitted, Fold, Params, Validation
+from pavesearch.models.base import Fitted, Fold, Params, Validation, rows_of
 from pavesearch.models.parameters import FLAG, NOT_NEGATIVE, POSITIVE, SHARE, DeclaredModel, Parameter, whole
 from pavesearch.models.training import Classes, row_weights
 from pavesearch.search.space import Choice, Float, Int
@@ -103,6 +103,18 @@ class LightGbm(DeclaredModel):
         "max_bin": Parameter(255, whole(2, 65_535)),
         "balanced": Parameter(True, FLAG),
     }
+    starts = rows_of(
+        list(parameters)[:7],  # those that are searched
+        (50, 0.2, 6, 20, 0.3, 0.1, False),
+        (50, 0.25, 8, 5, 0.3, 0.1, True),
+        (100, 0.15, 16, 10, 0.25, 1, False),
+        (100, 0.2, 16, 4, 0.6, 0.01, True),
+        (300, 0.06, 24, 20, 0.7, 1, False),
+    )
+
+    def cost(self, params: Params) -> float:
+        tree = (params["num_leaves"] / params["min_data_in_leaf"] ** 0.5) ** 0.5
+        return 0.1 * params["num_iterations"] * tree * (0.4 + params["feature_fraction"])
 
     def prepare(self, fold: Fold) -> LightGbmFold:
         return LightGbmFold(fold)

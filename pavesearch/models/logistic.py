@@ -32,6 +32,7 @@ class Logistic(DeclaredModel):
         "max_iter": Parameter(300, whole(1, 1_000_000)),
         "balanced": Parameter(True, FLAG),
     }
+    starts = ({"C": 0.03}, {"C": 1}, {"C": 30})
 
     def fit(self, fold: Fold, params: Params) -> FittedLogistic:
         from sklearn.exceptions import ConvergenceWarning

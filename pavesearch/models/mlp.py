@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from pavesearch.models.base import Curves, Fitted, Fold, Params
+from pavesearch.models.base import Curves, Fitted, Fold, Params, rows_of
 from pavesearch.models.parameters import (
     FLAG,
     NOT_NEGATIVE,
@@ -91,6 +91,18 @@ class Mlp(DeclaredModel):
         "tolerance": Parameter(1e-4, NOT_NEGATIVE),
         "balanced": Parameter(True, FLAG),
     }
+    starts = rows_of(
+        ("layers", "units", "activation", "learning_rate", "l2"),
+        (1, 32, "tanh", 1e-2, 1e-2),
+        (1, 64, "relu", 1e-2, 0.1),
+        (2, 64, "relu", 5e-3, 1e-3),
+        (2, 64, "tanh", 3e-3, 0.1),
+        (3, 128, "relu", 2e-3, 0.03),
+    )
+
+    def cost(self, params: Params) -> float:
+        weights = params["units"] * (64 + (params["layers"] - 1) * params["units"])  # for 64 columns
+        return params["epochs"] * (2000 + weights) / 1e5
 
     def fit(self, fold: Fold, params: Params) -> FittedMlp:
         from pavesearch.models.mlp_training import run_epoch

@@ -157,6 +157,10 @@ class Svm(DeclaredModel):
         "balanced": Parameter(True, FLAG),
         "steps_per_row": Parameter(200, whole(1, 1_000_000)),
     }
+    starts = tuple(
+        {"C": c, "relative_gamma": gamma}
+        for c, gamma in [(1, 1), (3, 0.3), (10, 1), (10, 0.1), (100, 0.3), (100, 0.03)]
+    )
 
     def space(self) -> dict[str, Domain]:
         space = super().space()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pavesearch.errors import InputError
+from pavesearch.search.optimizers.auto import Auto, Hints
 from pavesearch.search.optimizers.baselines import Defaults
 from pavesearch.search.registry import Searcher, create_optimizer
 from pavesearch.search.space import Array, Domain, Space
@@ -18,7 +19,15 @@ class Search:
         search.tell([score(params) for params in candidates])
     """
 
-    def __init__(self, searcher: Searcher, space: Mapping[str, Domain], *, budget: int, seed: int) -> None:
+    def __init__(
+        self,
+        searcher: Searcher,
+        space: Mapping[str, Domain],
+        *,
+        budget: int,
+        seed: int,
+        hints: Hints | None = None,
+    ) -> None:
         self.space = space if isinstance(space, Space) else Space(space)
         self._optimizer = create_optimizer(
             searcher,
@@ -28,6 +37,8 @@ class Search:
             budget=budget,
             seed=seed,
         )
+        if hints and isinstance(self._optimizer, Auto):
+            self._optimizer.hints = hints
         self.settings: dict[str, Any] = self._optimizer.settings
         size = self.space.size
         self.planned: int = 1 if size == 1 else self._optimizer.budget

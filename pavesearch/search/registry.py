@@ -12,6 +12,7 @@ _PACKAGE = "pavesearch.search.optimizers"
 SEARCHERS = Registry(
     "searcher",
     {
+        "auto": f"{_PACKAGE}.auto:Auto",
         "ssa": f"{_PACKAGE}.ssa:SSA",
         "woa": f"{_PACKAGE}.woa:WOA",
         "heoa": f"{_PACKAGE}.heoa:HEOA",

@@ -13,10 +13,11 @@ from pavesearch.models import Model, create_model
 from pavesearch.plugins import format_spec, parse_spec, unknown
 from pavesearch.records.spec import ArmSpec, DataSpec, SelectionSpec, StageSpec, StudySpec
 from pavesearch.search import Domain, Mask, Search, Space, searcher_name
+from pavesearch.search.optimizers.auto import Hints
 from pavesearch.search.registry import Searcher
 from pavesearch.search.space import whole_number
 from pavesearch.study.arms import Arm, Stage
-from pavesearch.study.candidates import FEATURE_PREFIX, MASK
+from pavesearch.study.candidates import FEATURE_PREFIX, MASK, model_parameters
 from pavesearch.study.racing import DEFAULT_MARGIN
 from pavesearch.study.settings import Protocol
 
@@ -30,13 +31,14 @@ class PlannedStage:
     searcher: Searcher
     domains: dict[str, Domain]  # the mask is added when the number of columns is known
     planned_trials: int
+    hints: Hints
 
     @cached_property
     def for_workers(self) -> Model:
         return self.model.for_workers()
 
     def search(self, columns: int, seed: int) -> Search:
-        return _search(self.spec, self.searcher, self.domains, columns, seed)
+        return _search(self.spec, self.searcher, self.domains, columns, seed, self.hints)
 
 
 @dataclass(frozen=True)
@@ -155,7 +157,16 @@ def _plan_stage(stage: Stage, model: Model, features: FeatureSet | None, protoco
     )
     # Any number of columns will do to check the searcher's settings.
     planned_trials = _search(spec, searcher, domains, columns=64, seed=0).planned
-    return PlannedStage(spec, model, searcher, domains, planned_trials)
+    return PlannedStage(spec, model, searcher, domains, planned_trials, _hints(model, features))
+
+
+def _hints(model: Model, features: FeatureSet | None) -> Hints:
+    """Starts keep the arm's own feature settings, whose matrix exists already."""
+    settings = {FEATURE_PREFIX + name: value for name, value in features.settings.items()} if features else {}
+    return Hints(
+        [{**start, **settings} for start in model.starts or [model.defaults]],
+        lambda candidate: model.cost(model.complete(model_parameters(candidate))),
+    )
 
 
 def _split_off_race(searcher: Searcher) -> tuple[Searcher, float | None]:
@@ -196,10 +207,15 @@ def _feature_domains(stage: Stage, features: FeatureSet | None) -> dict[str, Dom
 
 
 def _search(
-    spec: StageSpec, searcher: Searcher, domains: dict[str, Domain], columns: int, seed: int
+    spec: StageSpec,
+    searcher: Searcher,
+    domains: dict[str, Domain],
+    columns: int,
+    seed: int,
+    hints: Hints | None = None,
 ) -> Search:
     mask = {MASK: Mask(columns, spec.select.cap, spec.select.transfer)} if spec.select else {}
-    return Search(searcher, domains | mask, budget=spec.budget, seed=seed)
+    return Search(searcher, domains | mask, budget=spec.budget, seed=seed, hints=hints)
 
 
 def _as_stored(values: dict) -> dict:
