@@ -6,12 +6,13 @@ from pathlib import Path
 
 import streamlit as st
 
+from pavesearch.report.bench_view import BenchView
 from pavesearch.report.comparison import Comparison
 from pavesearch.report.view import ArmView, StudyView
 
 from . import controls
 from .layout import note
-from .library import Listing, find_studies, open_study, stamp
+from .library import Listing, find_studies, open_bench, open_study, stamp
 
 FOLLOW_SECONDS = 4
 
@@ -23,7 +24,7 @@ def explain_empty(root: Path) -> None:
     st.code(f"pavesearch demo --out {demo}\npavesearch run PHOTOS --out {first}", "bash")
 
 
-def readable_studies(root: Path) -> dict[str, Listing]:
+def readable_studies(root: Path, *, benches: bool = False) -> dict[str, Listing]:
     """The studies that can be opened. If there are none, the page says why."""
     found = find_studies(root)
     readable = {name: listing for name, listing in found.items() if listing.study}
@@ -33,7 +34,11 @@ def readable_studies(root: Path) -> dict[str, Listing]:
     for name in controls.wanted("study") if readable else found:
         if name not in readable:
             note(found[name].problem if name in found else f"There is no study {name} in {root}.", "problem")
-    return readable
+    studies = {name: listing for name, listing in readable.items() if benches or not listing.is_bench}
+    for name in controls.wanted("study") if studies else readable:
+        if name in readable and name not in studies:
+            note(f"{name} is a benchmark of optimizers. All of it is on the Compare page.")
+    return studies
 
 
 @st.fragment(run_every=FOLLOW_SECONDS)
@@ -49,11 +54,20 @@ def _rerun_on_change(stamps: dict) -> None:
         st.rerun()
 
 
-def follow(listings: Sequence[Listing]) -> list[StudyView]:
-    """Open the studies, and show the page again whenever one of them changes."""
+def _watch(listings: Sequence[Listing]) -> None:
     st.session_state["just_opened"] = True
     _rerun_on_change({listing.path: stamp(listing.path) for listing in listings})
+
+
+def follow(listings: Sequence[Listing]) -> list[StudyView]:
+    """Open the studies, and show the page again whenever one of them changes."""
+    _watch(listings)
     return [open_study(listing) for listing in listings]
+
+
+def follow_bench(listing: Listing) -> BenchView:
+    _watch([listing])
+    return open_bench(listing.path, stamp(listing.path))
 
 
 def choose_study(studies: dict[str, Listing]) -> StudyView:

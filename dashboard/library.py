@@ -8,26 +8,33 @@ from pathlib import Path
 
 from pavesearch.data.text import printable
 from pavesearch.errors import InputError
+from pavesearch.records.bench import BENCH_FILE, BenchFile, BenchFolder, is_bench
 from pavesearch.records.folder import StudyFolder
 from pavesearch.records.spec import StudyFile
 from pavesearch.records.state import State
+from pavesearch.report.bench_view import BenchView
 from pavesearch.report.view import StudyView
 
 DEPTH = 4
 OPEN_STUDIES = 12  # each holds its journal in memory
-WATCHED = ("study.json", "journal.jsonl", "splits.npz", "rows.npz", "runs", "exhibits")
+SPECS = ("study.json", BENCH_FILE)
+WATCHED = (*SPECS, "journal.jsonl", "splits.npz", "rows.npz", "runs", "exhibits")
 
 Stamp = tuple[tuple[int, int] | None, ...]
 
 
 @dataclass(frozen=True)
 class Listing:
-    """A folder that holds a study. If it cannot be read, `problem` says why."""
+    """A folder that holds a study or a benchmark. If it cannot be read, `problem` says why."""
 
     name: str
     path: Path
-    study: StudyFile | None = None
+    study: StudyFile | BenchFile | None = None
     problem: str = ""
+
+    @property
+    def is_bench(self) -> bool:
+        return isinstance(self.study, BenchFile)
 
     def state(self) -> State:
         return StudyFolder(self.path).read_state()
@@ -35,7 +42,7 @@ class Listing:
 
 def _study_folders(folder: Path, depth: int) -> Iterator[Path]:
     try:
-        if (folder / "study.json").is_file():
+        if any((folder / name).is_file() for name in SPECS):
             yield folder
         elif depth:
             with os.scandir(folder) as entries:
@@ -61,7 +68,8 @@ def stamp(path: Path, names: tuple[str, ...] = WATCHED) -> Stamp:
 @lru_cache(maxsize=4096)
 def _listing(name: str, path: Path, _: Stamp) -> Listing:
     try:
-        return Listing(name, path, StudyFolder(path).read_study())
+        stored = BenchFolder(path).read_bench() if is_bench(path) else StudyFolder(path).read_study()
+        return Listing(name, path, stored)
     except (InputError, OSError) as error:
         return Listing(name, path, problem=str(error))
 
@@ -71,7 +79,7 @@ def find_studies(root: Path) -> dict[str, Listing]:
     listings = []
     for path in _study_folders(root, DEPTH):
         name = root.name if path == root else path.relative_to(root).as_posix()
-        listings.append(_listing(printable(name), path, stamp(path, WATCHED[:1])))
+        listings.append(_listing(printable(name), path, stamp(path, SPECS)))
     listings.sort(key=lambda listing: listing.study.about.created if listing.study else "", reverse=True)
     return {listing.name: listing for listing in listings}
 
@@ -85,6 +93,11 @@ class _Reading:
 @lru_cache(maxsize=OPEN_STUDIES)
 def _reading(path: Path) -> _Reading:
     return _Reading()
+
+
+@lru_cache(maxsize=2)
+def open_bench(path: Path, _: Stamp) -> BenchView:
+    return BenchView(path)
 
 
 def open_study(listing: Listing) -> StudyView:

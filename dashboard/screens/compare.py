@@ -10,21 +10,25 @@ from pavesearch.report.sections.convergence import convergence
 from pavesearch.report.wording import CLASS_METRICS, TEST_METRICS
 
 from .. import controls
-from ..choosing import follow, readable_studies
+from ..choosing import follow, follow_bench, readable_studies
 from ..layout import Flow
+from . import bench
 
 OTHER_STUDIES = 7
 EFFORTS = {"evaluations": "Evaluations", "seconds": "Compute time"}
 
 
 def page(root: Path) -> None:
-    if not (studies := readable_studies(root)):
+    if not (studies := readable_studies(root, benches=True)):
         return
     slots = st.columns([3, 3, 3, 2, 2])
     with slots[0]:
         name = controls.one_of("Study", "study", list(studies))
+    if studies[name].is_bench:
+        bench.show(follow_bench(studies[name]))
+        return
     with slots[1]:
-        others = [other for other in studies if other != name]
+        others = [other for other in studies if other != name and not studies[other].is_bench]
         others = controls.some_of("Together with", "with", others, "No other study", OTHER_STUDIES)
     views = follow([studies[chosen] for chosen in [name, *others]])
     with slots[2]:

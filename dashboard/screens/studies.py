@@ -5,6 +5,7 @@ from typing import Any
 
 import streamlit as st
 
+from pavesearch.records.bench import BenchSpec
 from pavesearch.report.markup import templates
 from pavesearch.report.view import outline
 
@@ -31,12 +32,13 @@ def _row(listing: Listing) -> dict[str, Any]:
         "status": state.status,
         "problem": state.error,
         "about": listing.study.about,
-        "outline": outline(spec),
+        "outline": spec.outline if isinstance(spec, BenchSpec) else outline(spec),
+        "unit": "evaluations" if listing.is_bench else "trials",
         "trials": sum(arm.trials for arm in state.arms.values()),
         "planned_trials": sum(arm.planned_trials for arm in state.arms.values()),
         "failed_trials": sum(arm.failed_trials for arm in state.arms.values()),
         "runs": sum(arm.runs for arm in state.arms.values()),
-        "planned_runs": len(spec.arms) * spec.repeats,
+        "planned_runs": len(spec.arms) * (spec.runs_per_arm if isinstance(spec, BenchSpec) else spec.repeats),
         "best": max(scores.items(), key=lambda item: item[1], default=None),
     }
 

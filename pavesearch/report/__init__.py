@@ -16,13 +16,18 @@ def write_report(folder_path: str | Path, *, figures: bool) -> Path:
     from pavesearch.report.render import renderer
 
     with renderer() as draw:
+        from pavesearch.records.bench import is_bench
+        from pavesearch.report.bench import write_bench_document
         from pavesearch.report.document import write_document
 
-        return write_document(Path(folder_path), draw, complete=figures)
+        write = write_bench_document if is_bench(folder_path) else write_document
+        return write(Path(folder_path), draw, complete=figures)
 
 
 def print_comparison(folder_path: str | Path, console: "Console") -> None:
     """Print the ranked table and the verdict."""
+    from pavesearch.records.bench import is_bench
+    from pavesearch.report.bench import print_bench
     from pavesearch.report.terminal import print_study
 
-    print_study(Path(folder_path), console)
+    (print_bench if is_bench(folder_path) else print_study)(Path(folder_path), console)

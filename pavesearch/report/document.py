@@ -106,8 +106,8 @@ def _chapters(study: StudyView, complete: bool) -> Iterator[Chapter]:
     yield Chapter("Methods", [*methods.paragraph(study), *tables])
 
 
-def _write_files(study: StudyView, chapters: list[Chapter], drawings: dict[str, str]) -> None:
-    figures, tables = study.folder.path / "report" / "figures", study.folder.path / "report" / "tables"
+def _write_files(folder: Path, chapters: list[Chapter], drawings: dict[str, str]) -> None:
+    figures, tables = folder / "figures", folder / "tables"
     for chapter in chapters:
         for block in chapter.blocks:
             if isinstance(block, Table):
@@ -117,13 +117,24 @@ def _write_files(study: StudyView, chapters: list[Chapter], drawings: dict[str, 
     for stem, svg in drawings.items():
         write_atomically(figures / f"{stem}.svg", svg)
         write_atomically(figures / f"{stem}.pdf", vl_convert.svg_to_pdf(svg))
-    write_csv(tables / "split-rows.csv", methods.split_rows(study))
-    write_atomically(study.folder.path / "report" / "methods.txt", f"{methods.paragraph(study)[0].text}\n")
 
 
 def write_document(path: Path, draw: Draw, *, complete: bool) -> Path:
     study = StudyView(path)
-    chapters = [chapter for chapter in _chapters(study, complete) if chapter.blocks]
+    chapters, folder = list(_chapters(study, complete)), study.folder.path
+    if complete:
+        write_csv(folder / "report" / "tables" / "split-rows.csv", methods.split_rows(study))
+    summary = f"{outline(study.spec)}. {'' if complete else SHORT_REPORT}"
+    return write_chapters(
+        folder, summary, chapters, methods.paragraph(study)[0].text, draw, complete=complete
+    )
+
+
+def write_chapters(
+    folder: Path, summary: str, chapters: list[Chapter], methods_text: str, draw: Draw, *, complete: bool
+) -> Path:
+    """Write report.html and, if `complete`, each figure and table as files."""
+    chapters = [chapter for chapter in chapters if chapter.blocks]
     specs = {
         chapter.stem(block): block.standalone()
         for chapter in chapters
@@ -132,11 +143,11 @@ def write_document(path: Path, draw: Draw, *, complete: bool) -> Path:
     }
     drawings = dict(zip(specs, draw(list(specs.values())), strict=True))
     if complete:
-        _write_files(study, chapters, drawings)
-    summary = f"{outline(study.spec)}. {'' if complete else SHORT_REPORT}"
+        _write_files(folder / "report", chapters, drawings)
+        write_atomically(folder / "report" / "methods.txt", f"{methods_text}\n")
     page = templates().get_template("report.jinja")
-    report = study.folder.path / "report.html"
+    report = folder / "report.html"
     write_atomically(
-        report, page.render(name=study.name, outline=summary, chapters=chapters, drawings=drawings)
+        report, page.render(name=folder.name, outline=summary, chapters=chapters, drawings=drawings)
     )
     return report

@@ -8,7 +8,7 @@ _ESCAPES = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
     # At the start of a row, these would be read as arguments of the line break before it.
     | {"[": "{[}", "*": "{*}"}
-    | {"±": r"$\pm$", "×": r"$\times$", "–": "--"}
+    | {"±": r"$\pm$", "×": r"$\times$", "−": "$-$", "–": "--"}
     | {chr(control): " " for control in [*range(32), 127]}
 )
 

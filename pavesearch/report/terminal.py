@@ -18,9 +18,25 @@ STYLES = {"win": "bold green", "verdict": "bold", "caution": "yellow", "plain": 
 NAME_WIDTH = 22
 
 
-def _printable(text: str, style: str = "") -> Text:
+def printable(text: str, style: str = "") -> Text:
     """Names come from files; an escape sequence in one must not drive the terminal."""
     return Text("".join(character if character.isprintable() else " " for character in text), style)
+
+
+def plain_table(numbers: list[str], caption: str) -> Table:
+    """An empty table with a column of arms, and then these columns of numbers."""
+    table = Table(
+        caption=caption,
+        caption_justify="left",
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+        collapse_padding=True,
+    )
+    table.add_column("Arm", overflow="fold")
+    for column in numbers:
+        table.add_column(HEADINGS.get(column, column), justify="right", no_wrap=True)
+    return table
 
 
 def print_study(path: Path, console: Console) -> None:
@@ -32,22 +48,12 @@ def print_study(path: Path, console: Console) -> None:
         titles = [TEST_METRICS[metric] for metric in metrics[: max(1, room // 15)]]
         columns = ["Arm", *titles, "CV score", "Evaluations", "Compute (s)"]
         repeats = counted(len(comparison.studies[0].majority_results), "repeat")
-        table = Table(
-            caption=f"Test mean ± SD over {repeats}; the rest per run.",
-            caption_justify="left",
-            box=box.SIMPLE_HEAD,
-            show_edge=False,
-            pad_edge=False,
-            collapse_padding=True,
-        )
-        table.add_column("Arm", overflow="fold")
-        for column in columns[1:]:
-            table.add_column(HEADINGS.get(column, column), justify="right", no_wrap=True)
+        table = plain_table(columns[1:], f"Test mean ± SD over {repeats}; the rest per run.")
         for row in ranked.cells():
             cells = dict(zip(ranked.columns, row, strict=True))
             is_arm = cells["Arm"] in comparison.arms
-            table.add_row(*(_printable(cells[column]) for column in columns), style="" if is_arm else "dim")
+            table.add_row(*(printable(cells[column]) for column in columns), style="" if is_arm else "dim")
         console.print(table)
         console.print()
     for note in summary(comparison):
-        console.print(_printable(note.text, STYLES[note.tone]))
+        console.print(printable(note.text, STYLES[note.tone]))

@@ -25,7 +25,7 @@ def class_counts(study: StudyView) -> list[Block]:
     data = pd.DataFrame({"Class": classes, "Rows": rows, "Share": rows / rows.sum(), "Groups": photos})
     caption = f"{counted(len(labels), 'row')}. {study.about.grouping}"
     table = Table("class-counts", "Classes", caption, data, {"Share": "{:.1%}".format})
-    return [table, *(Note(note, "caution") for note in study.about.notes)]
+    return [table, Note(" ".join(study.about.notes), "caution")] if study.about.notes else [table]
 
 
 def relieff_ranking(study: StudyView, features: str) -> list[Block]:
@@ -74,7 +74,9 @@ def feature_tables(study: StudyView, features: str) -> list[Block]:
     summary = pd.DataFrame(sample.summary, columns=SUMMARY).assign(ReliefF=sample.weights)
     # The sample takes its rows from each class in turn.
     rows = sample.rows[: ROWS_PER_CLASS * len(study.spec.data.classes)]
-    headings = [f"{study.spec.data.classes[study.rows['labels'][row]]} (row {row})" for row in rows]
+    headings = [
+        f"{study.spec.data.classes[study.rows['labels'][row]]} ({study.rows['names'][row]})" for row in rows
+    ]
     values = pd.DataFrame(sample.values[: len(rows)].T, columns=headings)
     tables: list[Block] = []
     for name, title, caption, data in [

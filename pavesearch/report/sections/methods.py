@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from pavesearch.records.spec import ArmSpec, StageSpec
+from pavesearch.records.spec import About, ArmSpec, StageSpec
 from pavesearch.report.blocks import Block, Note, Table
 from pavesearch.report.statistics import ALPHA
 from pavesearch.report.view import StudyView
@@ -142,13 +142,15 @@ def split_rows(study: StudyView) -> pd.DataFrame:
 
 
 def provenance(study: StudyView) -> list[Block]:
-    about = study.about
+    return origin(study.about, {"Data": study.about.source, "Data fingerprint": study.spec.data.fingerprint})
+
+
+def origin(about: About, subject: dict[str, str]) -> list[Block]:
     facts = {
         "Started": about.created,
         "Owner": about.owner,
         "Command": about.command,
-        "Data": about.source,
-        "Data fingerprint": study.spec.data.fingerprint,
+        **subject,
         **about.versions,
     }
     data = pd.DataFrame(list(facts.items()), columns=["Item", "Value"])
