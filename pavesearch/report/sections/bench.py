@@ -166,9 +166,9 @@ def paragraph(bench: BenchView) -> list[Note]:
         Note(
             f"We ran {listed(bench.colours, len(spec.arms))} on the {len(spec.functions)} functions of "
             f"{spec.suite}, in {dimensions} dimensions, with {counted(spec.repeats, 'repeat')} from seed "
-            f"{spec.seed}. Every run had {counted(spec.budget, 'evaluation')}, the first population included. "
-            f"Its error is the least f − f* that it found, floored at {ERROR_FLOOR:g}. Optimizers were ranked "
-            "by mean error on each function and compared by the Friedman test, corrected for ties; pairs of "
+            f"{spec.seed}. Every run had {counted(spec.budget, 'evaluation')}, its first population "
+            f"included. Its error is the least f − f* found, floored at {ERROR_FLOOR:g}. We ranked optimizers "
+            "by mean error on each function and applied the Friedman test, corrected for ties; pairs of "
             f"mean ranks were compared by a two-sided z-test at the {ALPHA:g} level, with Holm's correction. "
             f"For centre bias, {counted(min(spec.repeats, spec.centred_repeats), 'repeat')} of {movable} "
             "functions were run again, from the same seeds, with the optimum moved to the centre of the box; "
