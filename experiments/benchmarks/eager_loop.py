@@ -133,7 +133,7 @@ def fastest_settings(x, y, train, valid, params, device, workers=(0,)):
 
 
 def crack_pictures(count, side=64, seed=0):
-    """Grainy pictures with no crack, or a faint longitudinal, transverse or diagonal one; and labels."""
+    """Grainy pictures with no crack, or a longitudinal, transverse or diagonal one; and labels."""
     random = np.random.default_rng(seed)
     labels = np.arange(count) % 4
     angles = np.array([0, 0, np.pi / 2, np.pi / 4])[labels] + random.normal(0, 0.15, count)
@@ -141,7 +141,7 @@ def crack_pictures(count, side=64, seed=0):
     pictures = np.empty((count, side, side, 3), np.uint8)
     for picture, label, angle in zip(pictures, labels, angles, strict=True):
         distance = across * np.cos(angle) + down * np.sin(angle) - random.uniform(-0.5, 0.5)
-        crack = (label > 0) * random.uniform(10, 60) * np.exp(-((distance / 0.04) ** 2))
+        crack = (label > 0) * random.uniform(30, 90) * np.exp(-((distance / 0.04) ** 2))
         picture[:] = (random.normal(random.uniform(100, 150), 18, (side, side)) - crack).clip(0, 255)[
             ..., None
         ]
