@@ -17,9 +17,12 @@ HOME = "/tmp/home"
 USER = "root"
 WEIGHTS = Path(os.environ.get("HF_HOME", "~/.cache/huggingface")).expanduser()
 PATIENCE = 280
-FULL = os.environ.get("PAVESEARCH_TEST_LAUNCHER") == "all"
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 ASSERT_NO_ROUTE_LOOK_UP = (sys.executable, "-c", "import sitecustomize; sitecustomize.assert_replaced()")
+
+only_in_full = pytest.mark.skipif(
+    os.environ.get("PAVESEARCH_TEST_LAUNCHER") != "all", reason="set PAVESEARCH_TEST_LAUNCHER=all"
+)
 
 # Debian's and Ubuntu's begin like this.
 _BASHRC = "case $- in *i*) ;; *) return ;; esac\n"

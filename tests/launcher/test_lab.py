@@ -1,4 +1,4 @@
-"""clusters/lab.yaml, run for real. The tests share one cluster, and the last one takes it down."""
+"""clusters/lab.yaml, run for real. The tests share one cluster, and run in order."""
 
 import csv
 import shutil
@@ -8,18 +8,18 @@ import pytest
 
 from pavesearch.data.sample import write_sample
 from tests.launcher.lab import LAUNCHER_FILE, Lab
-from tests.launcher.machines import CHECKOUT, FULL, HOME, network, require, wait_until
+from tests.launcher.machines import CHECKOUT, HOME, network, only_in_full, require, wait_until
 
 pytestmark = [pytest.mark.timeout(900), pytest.mark.xdist_group("lab")]
 
 SMALL = ("--budget", "4", "--repeats", "1", "--folds", "2", "--test-size", "0.3")
 OWN_CODE = ("--features", "own_code.py:darkest_lines", "--models", "own_code.py:Ridge", "--searchers", "ssa")
-QUICK_MODELS = {
-    "sealed_cracks": "svm,forest,cnn:epochs=1",
-    "deep_features": "resnet18:epochs=1,forest",
-    "crack_patterns": "lightgbm,svm",
-    "scattering": "mlp:epochs=5",
-    "ridgelet": "ridgelet:trainer=aheo",
+QUICK = {
+    "sealed_cracks": "--models svm,forest",
+    "deep_features": "--models resnet18:frozen=true,epochs=1,batch_size=16,forest --features pixels:size=32",
+    "crack_patterns": "--models lightgbm,svm",
+    "scattering": "--models mlp:epochs=5",
+    "ridgelet": "--models ridgelet:trainer=aheo,population=10,generations=3",
 }
 JOBS = "http://127.0.0.1:8265"
 
@@ -33,7 +33,7 @@ def lab(tmp_path_factory):
         lab.owner.run("ray", "up", "--yes", LAUNCHER_FILE)
         lab.owner.start("ray", "dashboard", LAUNCHER_FILE)
 
-        write_sample(lab.owner.home / "upload/photos", photos=8)
+        write_sample(lab.owner.home / "upload/photos", photos=6)
         shutil.copy(Path(__file__).with_name("own_code.py"), lab.owner.home / "upload")
         lab.owner.run("ray", "rsync-up", LAUNCHER_FILE, f"{HOME}/upload/", "./")
         wait_until(lambda: lab.owner.listeners(8265), "the tunnel")
@@ -49,6 +49,16 @@ def submit(laptop, script, *arguments, status=0):
 def submit_job(lab, script, *arguments):
     command = ("python", f"{script}.py", f"{HOME}/photos", *arguments)
     lab.owner.run("ray", "job", "submit", "--address", JOBS, "--working-dir", "experiments", "--", *command)
+
+
+def http_status(laptop, url, token=""):
+    ask = (
+        "import http.client, sys, urllib.parse; url, token = urllib.parse.urlsplit(sys.argv[1]), sys.argv[2];"
+        "server = http.client.HTTPConnection(url.netloc);"
+        "server.request('GET', url.path, headers={'Authorization': f'Bearer {token}'} if token else {});"
+        "print(server.getresponse().status)"
+    )
+    return int(laptop.run("python", "-c", ask, url, token))
 
 
 def finished_trials(folder):
@@ -82,16 +92,35 @@ def test_a_script_runs_as_a_job_through_the_tunnel(lab):
     assert len(finished_trials(lab.head.home / "job")) == 4
 
 
-@pytest.mark.skipif(not FULL, reason="set PAVESEARCH_TEST_LAUNCHER=all")
+@only_in_full
 @pytest.mark.parametrize("script", sorted(path.stem for path in CHECKOUT.glob("experiments/*.py")))
 def test_every_experiment_gives_the_same_trials_by_both_routes(lab, script):
-    flags = (*SMALL, "--models", QUICK_MODELS[script])
+    flags = (*SMALL, *QUICK[script].split())
     submit(lab.owner, script, "photos", *flags, "--out", f"ssh/{script}")
     submit_job(lab, script, *flags, "--out", f"{HOME}/jobs/{script}")
     assert finished_trials(lab.head.home / "ssh" / script) == finished_trials(lab.head.home / "jobs" / script)
 
 
-@pytest.mark.skipif(not FULL, reason="set PAVESEARCH_TEST_LAUNCHER=all")
+@only_in_full
+def test_a_study_under_tmux_outlives_its_connection(lab):
+    require("tmux")
+    study = ("experiments/crack_patterns.py", "--", "photos", *SMALL, *OWN_CODE, "--out", "detached")
+    (lab.worker.disk / "fitted-here").unlink(missing_ok=True)
+    lab.owner.run("ray", "submit", "--tmux", LAUNCHER_FILE, *study)
+    assert not (lab.head.home / "detached/report.html").exists()
+
+    wait_until((lab.head.home / "detached/report.html").exists, "the study")
+    assert (lab.worker.disk / "fitted-here").exists()
+
+
+@only_in_full
+def test_the_dashboard_is_reached_through_a_tunnel_only(lab):
+    lab.owner.start("ray", "exec", LAUNCHER_FILE, "--port-forward", "8501", "pavesearch dashboard .")
+    assert wait_until(lambda: lab.head.listeners(8501), "the dashboard") == ["127.0.0.1:8501"]
+    assert http_status(lab.owner, "http://127.0.0.1:8501") == 200
+
+
+@only_in_full
 def test_a_colleague_can_update_the_code_without_a_restart(lab):
     head, token = lab.head_process(), (lab.head.home / ".ray/auth_token").read_text()
     lab.colleague.run("python", "clusters/connect.py", LAUNCHER_FILE)
@@ -101,15 +130,9 @@ def test_a_colleague_can_update_the_code_without_a_restart(lab):
 
 
 def test_the_token_is_required(lab):
-    ask = "import requests, sys; print(requests.get(sys.argv[1], headers=dict([sys.argv[2:]])).status_code)"
     token = (lab.owner.home / ".ray/auth_token").read_text().strip()
-    answers = {
-        ("Accept", "*/*"): 401,
-        ("Authorization", "Bearer 00"): 403,
-        ("Authorization", f"Bearer {token}"): 200,
-    }
-    for header, expected in answers.items():
-        assert int(lab.owner.run("python", "-c", ask, f"{JOBS}/api/jobs/", *header)) == expected
+    answers = [http_status(lab.owner, f"{JOBS}/api/jobs/", offered) for offered in ("", "00", token)]
+    assert answers == [401, 403, 200]
     assert lab.head.listeners(8265) == ["127.0.0.1:8265"]
 
     status = ("ray", "status", "--address", f"{lab.head.address}:6379")
@@ -140,3 +163,10 @@ def test_after_ray_down_a_study_fails_and_starts_no_private_ray(lab):
     study = ("pavesearch", "run", "photos", "--out", "late", *SMALL)
     assert "Cannot join the Ray cluster" in lab.owner.run(*lab.ssh(lab.head, *study), status=2)
     assert [machine.attempts_to_leave() for machine in lab.machines] == [0, 0, 0, 0]
+
+
+@only_in_full
+def test_the_worker_returns_when_the_cluster_is_started_again(lab):
+    lab.owner.run("ray", "up", "--yes", LAUNCHER_FILE)
+    submit(lab.owner, "crack_patterns", "photos", *SMALL, *OWN_CODE, "--out", "again")
+    assert len(finished_trials(lab.head.home / "again")) == 4

@@ -9,17 +9,14 @@ from pavesearch.data.sample import write_sample
 from tests.launcher.machines import (
     ASSERT_NO_ROUTE_LOOK_UP,
     CHECKOUT,
-    FULL,
     HOME,
     network,
+    only_in_full,
     require,
     wait_until,
 )
 
-pytestmark = [
-    pytest.mark.timeout(900),
-    pytest.mark.skipif(not FULL, reason="set PAVESEARCH_TEST_LAUNCHER=all"),
-]
+pytestmark = [pytest.mark.timeout(900), only_in_full]
 
 SLURM_CONF = """\
 ClusterName=test
