@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from pavesearch.api import Study, StudyResult
     from pavesearch.errors import InputError, StudyError
     from pavesearch.models import Estimator
+    from pavesearch.predict.saved import load
     from pavesearch.search import Choice, Float, Int
     from pavesearch.search.minimize import minimize
     from pavesearch.study.arms import Arm, Selection, Stage
@@ -23,6 +24,7 @@ __all__ = [
     "Study",
     "StudyError",
     "StudyResult",
+    "load",
     "minimize",
 ]
 
@@ -31,6 +33,7 @@ _HOMES = {
     "api": ("Study", "StudyResult"),
     "errors": ("InputError", "StudyError"),
     "models": ("Estimator",),
+    "predict.saved": ("load",),
     "search": ("Choice", "Float", "Int"),
     "search.minimize": ("minimize",),
     "study.arms": ("Arm", "Selection", "Stage"),

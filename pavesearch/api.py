@@ -101,6 +101,7 @@ class Study:
         user: str | None = None,
         cache: str | Path | None = None,
         out: str | Path | None = None,
+        keep: str | None = None,
     ) -> None:
         chosen = RECIPES.load(recipe) if isinstance(recipe, str) else recipe
         if chosen is not None and not isinstance(chosen, Recipe):
@@ -134,6 +135,7 @@ class Study:
                 search_features=search_features,
             )
         self.plan = make_plan(dataset, arms, protocol)
+        self._keep = keep
         self._recipe_name = recipe if isinstance(recipe, str) else None
         self.folder = StudyFolder(out or _default_folder(dataset, self._recipe_name))
 
@@ -144,7 +146,13 @@ class Study:
             self._introduce(console)
             try:
                 conduct(
-                    self.plan, self.folder, self.venue, console, command=_command(), recipe=self._recipe_name
+                    self.plan,
+                    self.folder,
+                    self.venue,
+                    console,
+                    command=_command(),
+                    recipe=self._recipe_name,
+                    keep=self._keep,
                 )
             except StudyError as error:
                 if not isinstance(error.__cause__, OSError) and self.folder.study_file.exists():

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from pavesearch.cli import bench, data, results, run, status
+from pavesearch.cli import bench, data, predict, results, run, status
 from pavesearch.errors import InputError, StudyError
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -20,7 +20,7 @@ class _Parser(argparse.ArgumentParser):
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     parser = _Parser(prog="pavesearch", description="Search and compare classifiers for pavement cracks.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in (run, bench, data, results, status):
+    for module in (run, bench, data, predict, results, status):
         module.add_to(commands)
     logging.basicConfig(format="%(message)s")
     try:

@@ -38,6 +38,10 @@ def add_to(commands: Commands) -> None:
         "--out", metavar="DIR", help="the study folder (default: studies/ and the data's name)"
     )
 
+    parser.add_argument(
+        "--keep", metavar="ARM", help="the arm to save (default: the best in cross-validation)"
+    )
+
     arms = parser.add_argument_group("what to compare; a name may carry settings, as in ssa:population=30")
     arms.add_argument("--recipe", metavar="NAME", help="a ready-made study; other flags override it")
     arms.add_argument("--features", metavar="A,B", help="feature sets; a+b joins two (default: texture)")

@@ -17,6 +17,7 @@ from pavesearch.records.folder import StudyFolder
 from pavesearch.records.spec import About, StudyFile
 from pavesearch.study import exhibits
 from pavesearch.study.display import showing
+from pavesearch.study.final_model import FinalModel
 from pavesearch.study.plan import Plan, PlannedArm
 from pavesearch.study.progress import Progress, heartbeat
 from pavesearch.study.settings import Venue
@@ -26,7 +27,14 @@ _LIBRARIES = ("pavesearch", "ray", "numpy", "numba", "scikit-learn", "lightgbm",
 
 
 def conduct(
-    plan: Plan, folder: StudyFolder, venue: Venue, console: Console, *, command: str, recipe: str | None
+    plan: Plan,
+    folder: StudyFolder,
+    venue: Venue,
+    console: Console,
+    *,
+    command: str,
+    recipe: str | None,
+    keep: str | None = None,
 ) -> None:
     """The caller holds the folder's lock."""
     about = _about(plan, venue, command, recipe)
@@ -36,10 +44,12 @@ def conduct(
         kept = stored.about.model_dump(include={"owner", "created", "versions"})
         study = StudyFile(spec=stored.spec.extended_by(plan.spec), about=about.model_copy(update=kept))
     progress, missing = _take_stock(plan, study, folder)
+    final = FinalModel(plan, study, folder, keep, about.versions, console.print)
     if not missing:
         console.print("Every run is finished already.")
-        _mark_finished(folder, progress)
-        return
+        if not final.due():
+            _mark_finished(folder, progress)
+            return
     # Stored splits are kept, so that a later way of drawing them cannot unpair old arms from new ones.
     stored_splits = list(folder.read_splits())
     new = range(len(stored_splits), study.spec.repeats)
@@ -63,9 +73,9 @@ def conduct(
         exhibits.store_samples(folder, plan.dataset)
         with heartbeat(folder, progress), showing(progress, console):
             run_to_end(
-                Loop(
-                    Workshop(plan, venue, session, console.print), folder, splits, missing, progress
-                ).finish()
+                Loop(Workshop(plan, venue, session, console.print), folder, splits, missing, progress).finish(
+                    final.complete
+                )
             )
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing
 
 import numpy as np
@@ -37,7 +37,8 @@ class Loop:
         self._missing, self._progress = missing, progress
         self._failures: list[str] = []
 
-    async def finish(self) -> None:
+    async def finish(self, afterwards: Callable[[Workshop], Awaitable[None]]) -> None:
+        """`afterwards` has the cluster once every run has succeeded."""
         with closing(JournalWriter(self._folder.journal)) as journal:
             async with self._workshop.session.working(), asyncio.TaskGroup() as group:
                 await self._introduce_features()
@@ -46,6 +47,10 @@ class Loop:
                     while len(active) >= self._runs_at_once():
                         _, active = await asyncio.wait(active, timeout=1, return_when=asyncio.FIRST_COMPLETED)
                     active.add(group.create_task(self._finish(run)))
+                if active:
+                    await asyncio.wait(active)
+                if not self._failures:
+                    await afterwards(self._workshop)
         if failures := self._failures:
             others = f" ({len(failures) - 1} more runs failed too.)" if len(failures) > 1 else ""
             raise StudyError(min(failures) + others)

@@ -1,6 +1,7 @@
 """Fitting and scoring candidates on one split. This runs in the workers."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from pavesearch.cluster.worker import Place, kept
 from pavesearch.hashing import derive_seed
 from pavesearch.metrics import METRICS, confusion_matrix
 from pavesearch.models.base import Curves, Fitted, Fold, Model
+from pavesearch.predict.packing import Packed, pack
 from pavesearch.records import TEST
 from pavesearch.study.candidates import MASK, Candidate, kept_columns, model_parameters
 
@@ -58,11 +60,22 @@ class Problem:
             raise ValueError(f"scores() must give a finite array of shape {(len(rows), self.classes)}")
         return Tested(scores, int(fitted.size), _plain(fitted.curves()))
 
-    def embed(self, place: Place, candidate: Candidate) -> np.ndarray:
-        """Learnt features of all rows. The fit leaves out the first fold: later stages are scored on it."""
+    def keep(self, place: Place, candidate: Candidate) -> Packed:
+        """Fit on all training rows, for saving."""
+        fold = self._fold(place, candidate, self.fold_of != TEST, None, "all")
+        return pack(self.model.fit(fold, self._params(candidate)))
+
+    def embed(self, place: Place, candidate: Candidate) -> tuple[np.ndarray, bytes]:
+        """Learnt features of all rows, and the network if it can be stored.
+
+        The fit leaves out the first fold: later stages are scored on it.
+        """
         fold = self._fold(place, candidate, self.fold_of > 0, None, 0)
         fitted: Fitted = self.model.fit(fold, self._params(candidate))
-        return np.asarray(fitted.embed(fold.x), dtype=np.float32)
+        network = b""
+        with suppress(TypeError):
+            network = pack(fitted).to_bytes()
+        return np.asarray(fitted.embed(fold.x), dtype=np.float32), network
 
     def _params(self, candidate: Candidate) -> dict[str, Any]:
         return self.model.complete(model_parameters(candidate))

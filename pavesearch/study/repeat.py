@@ -123,20 +123,31 @@ class Repeat:
             inputs = replace(inputs, columns=kept_columns(inputs.columns, best), before_mask=inputs.columns)
         return inputs
 
-    async def _learnt_inputs(self, scorer: Scorer, inputs: Inputs, best: Candidate) -> Inputs:
+    async def learnt(
+        self, scorer: Scorer, inputs: Inputs, best: Candidate, *, with_network: bool = False
+    ) -> tuple[np.ndarray, bytes]:
+        """A network's features of all rows, and the network, which a saved model may need."""
         key, cache = await scorer.embedding_key(best), self.workshop.matrices.cache
         rows = [f"{row:032x}" for row in range(inputs.matrix.shape[0])]
+        # From the cache if possible: on a GPU, a second fit would give a resumed search other numbers.
+        learnt, missing = cache.read(key, rows)
+        if learnt is not None and not len(missing):
+            if not with_network:
+                return learnt, b""
+            if (held := cache.read(f"{key}-network", [array_key(learnt)])[0]) is not None:
+                return learnt, held.tobytes()
+        embedded, _, error = await scorer.embed(best)
+        if error:
+            raise RunError(f"fitting its best network failed: {error}")
+        values, network = embedded
+        cache.write(f"{key}-network", [array_key(values)], np.frombuffer(network, np.uint8)[None])
+        cache.write(key, rows, values)
+        return values, network
 
+    async def _learnt_inputs(self, scorer: Scorer, inputs: Inputs, best: Candidate) -> Inputs:
         async def build() -> np.ndarray:
-            # From the cache if possible: on a GPU, a second fit would give a resumed search other numbers.
-            learnt, missing = cache.read(key, rows)
-            if learnt is None or len(missing):
-                learnt, _, error = await scorer.embed(best)
-                if error:
-                    raise RunError(f"fitting its best network failed: {error}")
-                cache.write(key, rows, learnt)
-            return learnt
+            return (await self.learnt(scorer, inputs, best))[0]
 
-        matrix = await self.workshop.session.store.matrix(key, build)
+        matrix = await self.workshop.session.store.matrix(await scorer.embedding_key(best), build)
         names = [f"learnt_{column}" for column in range(matrix.shape[1])]
         return Inputs(matrix, None, inputs.copies, names, learnt=True)

@@ -62,6 +62,9 @@ class Scorer:
     async def test(self, candidate: Candidate) -> Outcome:
         return await self._once(("test", candidate_key(candidate)), lambda: self._final("test", candidate))
 
+    async def keep(self, candidate: Candidate) -> Outcome:
+        return await self._final("keep", candidate)
+
     async def embed(self, candidate: Candidate) -> Outcome:
         return await self._final("embed", candidate)
 

@@ -39,6 +39,7 @@ class BlockNetwork(nn.Sequential):
     """Blocks with 'same' padding, then one linear layer. A pool shrinks to fit a map smaller than itself."""
 
     def __init__(self, side: int, width: int, depth: int, classes: int) -> None:
+        self.built_from = side, width, depth, classes  # for a saved model
         blocks, channels = [], 3
         for index in range(depth):
             kernel, pool = BLOCKS[min(index, len(BLOCKS) - 1)]

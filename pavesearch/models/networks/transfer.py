@@ -17,6 +17,7 @@ from pavesearch.models.networks.loop import train
 
 def fine_tune(fold: Fold, params: Params, weights: Weights) -> Fitted:
     body = weights.build(fold.x.shape[1])
+    body.built_from = weights.backbone, fold.x.shape[1]  # for a saved model
     config, width = body.pretrained_cfg, getattr(body, "head_hidden_size", None) or body.num_features
     pictures = Pictures(config["mean"], config["std"], AUGMENTATIONS[params["augmentation"]])
     return train(fold, params, lambda classes: nn.Sequential(body, _head(width, classes)), pictures)
@@ -46,6 +47,14 @@ class FrozenBody:
         self.size = sum(parameter.numel() for parameter in weights.build(fold.x.shape[1]).parameters())
         self.features = embed_pictures(weights, fold.x, fold.device)
         self._known = dict(zip(map(_digest, fold.x), self.features, strict=True))
+
+    @classmethod
+    def without_pictures(cls, weights: Weights, width: int, size: int, threads: int) -> "FrozenBody":
+        """As a saved model has it: on the CPU, and recognising nothing."""
+        body = cls.__new__(cls)
+        body.weights, body.device, body.threads, body.size = weights, "cpu", threads, size
+        body.features, body._known = np.empty((0, width), np.float32), {}
+        return body
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         features = np.empty((len(x), self.features.shape[1]), np.float32)
