@@ -29,14 +29,14 @@ def arms(dataset: Dataset) -> list[Arm]:
     aheo, natural_ratio = ridgelet("aheo"), ridgelet("aheo", oversample=False)
     if dataset.kind != "images":
         trainers = [Arm(trainer, ridgelet(trainer)) for trainer in TRAINERS]
-        return [*trainers, Arm("aheo, no preprocessing", natural_ratio)]
+        return [*trainers, Arm("aheo without preprocessing", natural_ratio)]
     return [
         *(Arm(trainer, ridgelet(trainer), FILTERED, copies=COPIES) for trainer in TRAINERS),
         # The paper drops all of these at once, which cannot tell the filters' part from the resampling's.
-        Arm("aheo, no filters", aheo, UNFILTERED, copies=COPIES),
-        Arm("aheo, no augmentation", aheo, FILTERED),
-        Arm("aheo, filters only", natural_ratio, FILTERED),
-        Arm("aheo, no preprocessing", natural_ratio, UNFILTERED),
+        Arm("aheo without filters", aheo, UNFILTERED, copies=COPIES),
+        Arm("aheo without augmentation", aheo, FILTERED),
+        Arm("aheo with filters only", natural_ratio, FILTERED),
+        Arm("aheo without preprocessing", natural_ratio, UNFILTERED),
         network("cnn", 128),
         network("resnet18", 224),
     ]

@@ -9,7 +9,12 @@ from pavesearch.recipes.recipe import Recipe
 from pavesearch.study.settings import Protocol
 from tests.support import blobs
 
-ABLATION = ["aheo, no filters", "aheo, no augmentation", "aheo, filters only", "aheo, no preprocessing"]
+ABLATION = [
+    "aheo without filters",
+    "aheo without augmentation",
+    "aheo with filters only",
+    "aheo without preprocessing",
+]
 SELECTIONS = [
     "sigmoid selection",
     "sigmoid-size random mask",
@@ -53,7 +58,13 @@ def test_a_table_gets_the_arms_that_need_no_images():
     assert list(planned(blobs(), "sealed-cracks")) == ["svm", "forest", "mlp"]
     assert list(planned(blobs(), "crack-patterns")) == ["lightgbm", "mlp", "svm"]
     assert list(planned(blobs(), "scattering")) == ["mlp"]
-    assert list(planned(blobs(), "ridgelet")) == ["aheo", "heoa", "adam", "hybrid", "aheo, no preprocessing"]
+    assert list(planned(blobs(), "ridgelet")) == [
+        "aheo",
+        "heoa",
+        "adam",
+        "hybrid",
+        "aheo without preprocessing",
+    ]
     with pytest.raises(InputError, match="needs images"):
         planned(blobs(), "deep-features")
 
@@ -98,8 +109,8 @@ def test_other_features_keep_the_ablations_filters(images, features, median):
         }
         for name, arm in arms.items()
     }
-    assert filters["aheo"] == filters["aheo, filters only"] == {(median, 2)}
-    assert filters["aheo, no filters"] == filters["aheo, no preprocessing"] == {(0, 0)}
+    assert filters["aheo"] == filters["aheo with filters only"] == {(median, 2)}
+    assert filters["aheo without filters"] == filters["aheo without preprocessing"] == {(0, 0)}
     assert arms["cnn"].spec == planned(images, "ridgelet")["cnn"].spec
 
 
