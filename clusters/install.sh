@@ -19,5 +19,5 @@ if [[ $(.venv-cluster/bin/python --version 2>/dev/null) != "Python $python" ]]; 
     .venv-uv/bin/uv venv --clear --python "$python" .venv-cluster
 fi
 # boto3 is for the autoscaler on AWS.
-.venv-uv/bin/uv pip install --python .venv-cluster --compile-bytecode ${1:+--constraint "$1"} --editable . boto3
+.venv-uv/bin/uv pip install --python .venv-cluster --compile-bytecode ${1:+--constraint "$1"} --editable '.[bench]' boto3
 [[ $# -gt 0 ]] || .venv-uv/bin/uv pip freeze --python .venv-cluster --exclude-editable >.venv-cluster.txt

@@ -59,7 +59,7 @@ def _content(thing: Any, above: tuple[int, ...]) -> Any:
         case type():
             if _is_library(thing):
                 return [thing.__module__, thing.__qualname__]
-            members = {k: v for k, v in vars(thing).items() if k in ("__init__", "__call__") or k[:2] != "__"}
+            members = {k: v for k, v in vars(thing).items() if k[:2] != "__" or _is_own(v)}
             members.pop("_abc_impl", None)
             return [thing.__qualname__, inner([members, thing.__bases__])]
         case property():
@@ -76,6 +76,11 @@ def _content(thing: Any, above: tuple[int, ...]) -> Any:
         return _digest(pickle.dumps(thing))
     except (TypeError, AttributeError, pickle.PicklingError):  # a lock or an open file: no part of the values
         return inner(type(thing))
+
+
+def _is_own(member: Any) -> bool:
+    """Whether a special method is the user's, and not one that a library put there."""
+    return isinstance(member, FunctionType) and not _is_library(member)
 
 
 def _names(code: CodeType) -> list[str]:

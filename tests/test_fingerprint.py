@@ -15,6 +15,9 @@ def own_features(image):
     return [helper(image.mean()) * SCALE]
 
 class OwnModel(Probe):
+    def __repr__(self):
+        return 'own'
+
     def fit(self, fold, params):
         return super().fit(fold, {**params, "stretch": helper(SCALE)})
 
@@ -36,3 +39,8 @@ def test_an_edit_that_could_change_results_changes_the_version(tmp_path, edit):
 def test_an_edit_elsewhere_in_the_script_does_not(tmp_path):
     edited = "# A comment.\n" + SCRIPT.replace("repeats = 5", "repeats = 10")
     assert versions(tmp_path / "own.py", SCRIPT) == versions(tmp_path / "own.py", edited)
+
+
+def test_special_methods_count_too(tmp_path):
+    edited = SCRIPT.replace("return 'own'", "return 'other'")
+    assert versions(tmp_path / "own.py", SCRIPT)[1] != versions(tmp_path / "own.py", edited)[1]

@@ -1,8 +1,9 @@
 """`report` and `dashboard`."""
 
+import os
 from pathlib import Path
 
-from pavesearch.cli.options import Commands, add_command
+from pavesearch.cli.options import Commands, add_address, add_command
 
 
 def report(folder: str) -> None:
@@ -15,10 +16,12 @@ def report(folder: str) -> None:
     console.print(f"Report: {write_report(Path(folder), figures=True)}", soft_wrap=True)
 
 
-def dashboard(root: str, port: int) -> None:
+def dashboard(root: str, port: int, address: str | None) -> None:
     """Browse and compare the studies under a folder."""
     from pavesearch_dashboard.launch import serve
 
+    if address:
+        os.environ["RAY_ADDRESS"] = address
     serve(Path(root), port)
 
 
@@ -28,3 +31,4 @@ def add_to(commands: Commands) -> None:
     parser = add_command(commands, dashboard)
     parser.add_argument("root", metavar="ROOT", nargs="?", default="studies", help="default: %(default)s")
     parser.add_argument("--port", type=int, metavar="N", default=8501, help="default: %(default)s")
+    add_address(parser)

@@ -105,9 +105,12 @@ class Session:
         return Lease(self._user, self._study, demand, holding, self._gpus_per_trial)
 
     async def _follow_share(self) -> None:
+        total = self._share.total
         while True:
             if self._shared:
                 with suppress(StudyError):  # unreachable: keep the last share
                     self._share = await self._shares.call("renew", self._id, self._lease())
+                if self._share.total != total:
+                    total, self._nodes = self._share.total, node_kinds(shared=True)
             self._batch.wake()
             await asyncio.sleep(RENEWAL_SECONDS)

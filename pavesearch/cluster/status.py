@@ -6,23 +6,13 @@ from typing import Any
 
 from pavesearch.cluster.connect import NAMESPACE, connected
 
-STUDY_COLUMNS = (
-    "User",
-    "Study",
-    "CPUs held",
-    "CPUs waiting",
-    "CPU share",
-    "GPUs held",
-    "GPUs waiting",
-    "GPU share",
-)
 _ANSWER_SECONDS = 10
 
 
 @dataclass(frozen=True)
 class ClusterStatus:
     summary: str
-    studies: list[tuple[str, ...]]  # as text, under STUDY_COLUMNS
+    studies: list[dict[str, str | float]]  # by column heading
 
 
 def read_status(address: str | None) -> ClusterStatus:
@@ -36,15 +26,16 @@ def read_status(address: str | None) -> ClusterStatus:
         total, nodes = cluster_total(), sum(node["Alive"] for node in ray.nodes())
         leases, matrices = _ask(SHARES_NAME, "overview") or [], _ask(STORE_NAME, "contents") or {}
     studies = []
-    for lease, share in leases:
-        waiting = lease.demand - lease.holding
-        amounts = (lease.holding.cpus, waiting.cpus, share.cpus, lease.holding.gpus, waiting.gpus, share.gpus)
-        studies.append((lease.user, lease.study, *(f"{max(round(amount, 2), 0):g}" for amount in amounts)))
+    for lease, share in sorted(leases, key=lambda each: (each[0].user, each[0].study)):
+        parts = {"held": lease.holding, "waiting": lease.demand - lease.holding, "share": share}
+        cpus = {f"CPUs {name}": max(round(part.cpus), 0) for name, part in parts.items()}
+        gpus = {f"GPUs {name}": max(round(part.gpus, 2), 0) for name, part in parts.items()}
+        studies.append({"User": lease.user, "Study": lease.study, **cpus, **(gpus if total.gpus else {})})
     summary = (
         f"Nodes: {nodes}. CPUs: {total.cpus:g}. GPUs: {total.gpus:g}. Studies running: {len(studies)}. "
         f"Matrices in the store: {len(matrices)} ({sum(matrices.values()) / 2**20:,.1f} MiB)."
     )
-    return ClusterStatus(summary, sorted(studies))
+    return ClusterStatus(summary, studies)
 
 
 def _ask(actor: str, method: str) -> Any:

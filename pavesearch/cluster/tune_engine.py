@@ -32,6 +32,7 @@ from pavesearch.errors import StudyError
 LINGER_SECONDS = 1.0
 
 _TUNE_SETTINGS = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints a banner even when it is told to be quiet
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000",  # the journal is what resumes a study

@@ -4,11 +4,13 @@ import io
 import os
 import re
 import threading
+import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pavesearch.errors import InputError
 from pavesearch.hashing import stable_key
 
 if TYPE_CHECKING:
@@ -32,8 +34,11 @@ def write_arrays(path: Path, **arrays: Any) -> None:
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:
-    with np.load(path, allow_pickle=False) as archive:
-        return dict(archive)
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            return dict(archive)
+    except (FileNotFoundError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is missing or damaged.") from error
 
 
 def file_stem(name: str) -> str:

@@ -93,6 +93,11 @@ class Loop:
             for stage in arm.stages
             if not workshop.session.needs(1, stage.model.gpus).gpus
         }
+        could_use_gpu = {stage.model.name: stage.model.gpus for arm in arms for stage in arm.stages}
+        for name, preferred in could_use_gpu.items():
+            if preferred:
+                gpus = workshop.session.needs(1, preferred).gpus
+                workshop.say(f"Each {name} trial runs on {f'{gpus:g} of a GPU' if gpus else 'the CPU'}.")
         for caution in sorted(filter(None, cautions)):
             workshop.say(caution)
         for features, inputs in {arm.spec.features: inputs for arm, inputs in arm_inputs}.items():

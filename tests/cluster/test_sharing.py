@@ -14,6 +14,7 @@ from pavesearch.cluster.services import Service
 from pavesearch.cluster.shares import Lease, divide, share_of
 from pavesearch.cluster.status import read_status
 from pavesearch.errors import InputError
+from tests.dashboard.browsing import chromium, serving
 from tests.support import PROBE, Probe, blobs, journalled, read_fits, run_cli, start_cli, wait_until
 
 
@@ -101,10 +102,16 @@ def test_a_store_of_another_protocol_is_left_alone(lab, tmp_path):
 
 
 def holdings():
-    return {
-        user: (float(held), float(waiting), float(share))
-        for user, _, held, waiting, share, *_ in read_status(None).studies
-    }
+    columns = ("CPUs held", "CPUs waiting", "CPUs share")
+    return {study["User"]: tuple(study[column] for column in columns) for study in read_status(None).studies}
+
+
+def shown_in_the_dashboard(address, root, monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", address)
+    with serving(root) as (url, _), chromium() as browser:
+        page = browser.new_page()
+        page.goto(f"{url}/cluster")
+        return page.locator('table[data-name="shares"] tbody tr').inner_text(timeout=120_000).split()
 
 
 def most_at_once(fits):
@@ -121,7 +128,7 @@ def cpus_asked_of_autoscaler():
 
 
 @pytest.mark.parametrize("engine", ["batch", "tune"])
-def test_a_newcomer_gets_half_and_a_dead_drivers_share_returns(lab, tmp_path, engine):
+def test_a_newcomer_gets_half_and_a_dead_drivers_share_returns(lab, tmp_path, engine, monkeypatch):
     blobs().to_csv(tmp_path / "table.csv", index=False)
     flags = ["--searchers", "random", "--budget", 2000, "--repeats", 1, "--folds", 2, "--engine", engine]
     model = f"{PROBE}:sleep=0.2,log={tmp_path / 'a'}"
@@ -153,10 +160,9 @@ def test_a_newcomer_gets_half_and_a_dead_drivers_share_returns(lab, tmp_path, en
         assert most_at_once(read_fits(tmp_path / "b")) == 2
         wait_until(lambda: holdings()["a"][0] >= 4)
         if engine == "batch":
-            assert run_cli("status", "--address", lab.address)[0].splitlines()[-1].split()[:2] == [
-                "a",
-                "table",
-            ]
+            last_row = run_cli("status", "--address", lab.address)[0].splitlines()[-1]
+            assert last_row.split()[:2] == ["a", "table"]
+            assert shown_in_the_dashboard(lab.address, tmp_path, monkeypatch)[:2] == ["a", "table"]
     finally:
         first.kill()
         first.communicate()

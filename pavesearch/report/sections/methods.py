@@ -51,9 +51,15 @@ def paragraph(study: StudyView) -> list[Note]:
     splitting = f"We drew {counted(spec.repeats, 'stratified split')} from seed {spec.seed}, testing on about"
     if study.has_one_test_set:
         splitting = f"All {spec.repeats} repeats (seed {spec.seed}) were tested on the same"
+    elif spec.split == "leave-one-group-out":
+        splitting = f"Each of {counted(spec.repeats, 'repeat')} left one group out, testing on about"
+    groups = study.rows["groups"]
+    apart = "No group or duplicate lay on both sides of a split or fold."
+    if any(np.intersect1d(groups[test], groups[~test]).size for test in study.is_test):
+        apart = "The data's own test part shares groups with the training part, which flatters the scores."
     sentences = [
         f"The data were {rows} in {len(data.classes)} classes ({listed(data.classes, 12)}).",
-        f"Grouping: {study.about.grouping} No group or duplicate lay on both sides of a split or fold.",
+        f"Grouping: {study.about.grouping} {apart}",
         f"{splitting} {test_share:.0%} of the rows; all arms shared the splits.",
         f"Candidates were scored by {spec.folds}-fold cross-validation within the training part (deep "
         "networks on one validation split), and everything that was fitted saw training rows only.",
