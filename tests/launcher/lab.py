@@ -61,6 +61,13 @@ class Lab:
     def ssh(self, node, *command):
         return ["ssh", "-oStrictHostKeyChecking=no", "-i", self.key, f"{USER}@{node.address}", *command]
 
+    def wait_for_worker(self):
+        """`ray up` returns before the head has started it. `ray start` ends once the node has joined."""
+        wait_until(
+            lambda: self.worker.processes("raylet/raylet --") and not self.worker.processes("ray start"),
+            "the worker to join",
+        )
+
     def head_process(self):
         (process,) = self.head.processes("gcs/gcs_server --")
         return process

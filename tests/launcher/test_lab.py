@@ -37,6 +37,7 @@ def lab(tmp_path_factory):
         shutil.copy(Path(__file__).with_name("own_code.py"), lab.owner.home / "upload")
         lab.owner.run("ray", "rsync-up", LAUNCHER_FILE, f"{HOME}/upload/", "./")
         wait_until(lambda: lab.owner.listeners(8265), "the tunnel")
+        lab.wait_for_worker()
         yield lab
 
 
@@ -141,7 +142,6 @@ def test_the_token_is_required(lab):
 
 
 def test_every_node_has_the_token_on_and_usage_reports_off(lab):
-    wait_until(lambda: lab.worker.processes("raylet/raylet --"), "the worker")
     servers = [lab.head_process(), *lab.head.processes("dashboard/dashboard.py")]
     servers += [raylet for node in (lab.head, lab.worker) for raylet in node.processes("raylet/raylet --")]
     assert len(servers) >= 4
@@ -168,5 +168,6 @@ def test_after_ray_down_a_study_fails_and_starts_no_private_ray(lab):
 @only_in_full
 def test_the_worker_returns_when_the_cluster_is_started_again(lab):
     lab.owner.run("ray", "up", "--yes", LAUNCHER_FILE)
+    lab.wait_for_worker()
     submit(lab.owner, "crack_patterns", "photos", *SMALL, *OWN_CODE, "--out", "again")
     assert len(finished_trials(lab.head.home / "again")) == 4
