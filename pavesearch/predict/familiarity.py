@@ -13,7 +13,7 @@ from pavesearch.models.training import limit_threads
 MOST_ROWS, MOST_COLUMNS = 2000, 64
 FEWEST_ROWS = 20  # in each half
 VARIANCE_FLOOR = 0.01
-USUAL_SHARE = 0.99
+USUAL_SHARE = 0.9  # the farthest few lie so far out that another road would pass
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pavesearch.data.text import counted, listed
 from pavesearch.predict.card import Card
 from pavesearch.predict.photos import Finding
 
-UNLIKE_SHARE = 0.2  # our choice; of images like the training data, about 0.01 are flagged
+UNLIKE_SHARE = 0.5  # our choice; of images like the training data, about a tenth are flagged
 _ADVICE = "Another surface, light or resolution can ruin a model: check it with `pavesearch evaluate`."
 
 
@@ -50,7 +50,7 @@ class Summary:
         notices = size_notice(self.odd_patches, card) + unlike_notice(self.unlike_patches, self.patches)
         if self.unlike_photos:
             notices.append(
-                f"Many tiles of {listed(self.unlike_photos)} look unlike the training data. {_ADVICE}"
+                f"Most tiles of {listed(self.unlike_photos)} look unlike the training data. {_ADVICE}"
             )
         if self.problems:
             notices.append(

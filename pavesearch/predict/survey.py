@@ -69,7 +69,7 @@ class Survey:
             tiles, photos, places = (
                 stack.enter_context(_replacing(path)) for path in (self.out, self.photos_file, self.map_file)
             )
-            write_tiles, write_photos = _table_writer(tiles), _table_writer(photos)
+            write_tiles, write_photos = table_writer(tiles), table_writer(photos)
             write_tiles([COLUMNS])
             write_photos([[*photo_row(Finding(""), classes), "overlay"]])
             places.write('{"type": "FeatureCollection", "features": [')
@@ -141,7 +141,7 @@ def _stamp(path: str) -> list[int] | None:
     return [status.st_size, status.st_mtime_ns, status.st_mode]
 
 
-def _table_writer(file: TextIO) -> Callable[[Iterable[Iterable[Any]]], None]:
+def table_writer(file: TextIO) -> Callable[[Iterable[Iterable[Any]]], None]:
     """As `write_csv` writes, but a few rows at a time."""
     writer = csv.writer(file, lineterminator="\n")
     return lambda rows: writer.writerows(map(_defused, row) for row in rows)

@@ -119,7 +119,7 @@ class FinalModel:
         self._announce(choice)
 
     def _announce(self, choice: Choice) -> None:
-        self._say(f"Saved model: arm {choice.spec.name}, fitted on all the data, in {self._file.name}.")
+        self._say(f"Saved as {self._file.name}: arm {choice.spec.name}")
 
     def _ranking(self) -> list[Choice]:
         """Best first, by cross-validation on the repeats that the arms share. No test score is consulted."""

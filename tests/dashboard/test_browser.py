@@ -7,6 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 import pandas as pd
 import psutil
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 from pavesearch.data.sample import write_sample
@@ -83,6 +84,12 @@ def test_a_real_study_shows_on_every_page_without_its_images(page, server, root,
     go_to(page, "Data")
     assert {"Classes", "Samples", "Features by class"} <= set(headings(page))
     expect(page.get_by_alt_text("Vertical edges")).to_be_visible()
+    go_to(page, "Predict")
+    Image.new("RGB", (200, 130), "grey").save(tmp_path / "photo.png")
+    page.locator('input[type="file"]').set_input_files(tmp_path / "photo.png")
+    expect(page.get_by_text("Of 12 tiles")).to_be_visible()
+    expect(page.locator(".ps-caution")).to_contain_text("photo.png look unlike the training data")
+    assert page.get_by_alt_text("The photo, with its tiles").evaluate("image => image.naturalHeight") > 130
     assert files == {path: path.stat().st_mtime_ns for path in study.rglob("*")}
 
 

@@ -7,6 +7,7 @@ import safetensors.numpy
 
 import pavesearch
 from pavesearch import InputError
+from pavesearch.features.weights import DINOV2
 from pavesearch.models import MODELS
 from pavesearch.predict.packing import Packed, pack, read_header, unpack
 from tests.predict.saving import fit, write_model
@@ -15,7 +16,11 @@ from tests.support import blobs
 QUICK = {
     "ridgelet": ["ridgelet:units=4,epochs=2,generations=2,population=10"],
     "cnn": ["cnn:epochs=1,width=4,depth=2"],
-    "resnet18": ["resnet18:epochs=1", "resnet18:epochs=2,frozen=true"],
+    "resnet18": [
+        "resnet18:epochs=1",
+        "resnet18:epochs=2,frozen=true",
+        f"resnet18:epochs=1,backbone={DINOV2}",
+    ],
 }
 
 
@@ -23,7 +28,7 @@ QUICK = {
 def test_every_family_comes_back_with_the_same_scores(spec):
     random, pictures = np.random.default_rng(0), MODELS.load(spec.partition(":")[0]).images
     x = (
-        random.integers(256, size=(12, 32, 32, 3), dtype=np.uint8)
+        random.integers(256, size=(12, 28, 28, 3), dtype=np.uint8)
         if pictures
         else random.normal(size=(140, 5))
     )

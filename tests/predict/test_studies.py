@@ -10,18 +10,19 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 import pavesearch
-from pavesearch import Arm, Estimator, InputError, Selection, Stage, Study
+from pavesearch import Arm, Estimator, InputError, Selection, Stage, Study, StudyResult
 from pavesearch.cluster.connect import connected
 from pavesearch.features.cache import RowCache
 from pavesearch.records.folder import StudyFolder
 from pavesearch.search import Mask
+from pavesearch.study.conduct import conduct
+from pavesearch.study.display import make_console
 from tests.predict.saving import fit
 from tests.support import blobs
 
 WITHOUT_RAY = """
 import sys, pavesearch
 _, data, out = sys.argv
-pavesearch.Study(data, models="svm", searchers="random", budget=4, repeats=2, folds=3, out=out).run()
 pavesearch.load(out).predict(data)
 assert "ray" not in sys.modules
 """
@@ -34,7 +35,14 @@ def cluster():
 
 
 def run(data, out, quiet=True, **settings):
-    return Study(data, **{"budget": 4, "repeats": 2, "folds": 3} | settings, out=out).run(quiet=quiet)
+    """As `Study.run`, less the report."""
+    study = Study(data, **{"budget": 4, "repeats": 2, "folds": 3} | settings, out=out)
+    with study.folder.writing():
+        console = make_console(quiet=quiet)
+        conduct(
+            study.plan, study.folder, study.venue, console, command="", recipe=None, keep=settings.get("keep")
+        )
+    return StudyResult(study.folder.path)
 
 
 def test_the_best_arm_in_cross_validation_is_fitted_on_all_rows(tmp_path):
