@@ -50,6 +50,7 @@ class Lab:
 
         # With no CPU on the head, whatever gets done was done by the worker.
         self.head.variables["RAY_OVERRIDE_RESOURCES"] = '{"CPU":0}'
+        self.head.variables["AUTOSCALER_UPDATE_INTERVAL_S"] = "1"  # only to start the worker sooner
         for machine in (self.owner, self.colleague, self.worker):
             machine.hide(WEIGHTS)
         for node in (self.head, self.worker):
