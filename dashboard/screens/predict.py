@@ -50,7 +50,7 @@ def page(root: Path) -> None:
     note(str(model.card).partition("\n")[0])
     if not (upload := st.file_uploader("A whole photo, or one patch")):
         return
-    inspector = Inspector(model, Tiling(*scales))
+    inspector = Inspector(model, Tiling(scales[0], scales[1]))
     with st.spinner("Classifying"):
         ((finding, overlay),) = inspector.inspect([ImageFile(upload.name, upload.getvalue())])
     if finding.problem:

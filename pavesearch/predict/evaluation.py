@@ -105,7 +105,7 @@ def _score_table(model: SavedModel, dataset: Dataset, rows: np.ndarray) -> _Scor
         raise InputError(
             f"The model needs numbers in the columns {listed(missing)}; {dataset.source} has none."
         )
-    table = dataset.table[np.ix_(rows, found)]
+    table = dataset.table[rows][:, found]
     return model.pipeline.scores(table), row_marks(table), []
 
 

@@ -58,7 +58,8 @@ class SavedModel:
         if self.features is None:
             return pd.concat(map(self._predict_table, sources), ignore_index=True)
         inspector = Inspector(self, Tiling(**options), overlays=False)  # type: ignore[arg-type]
-        summary, rows = Summary(), []
+        summary = Summary()
+        rows: list[dict[str, Any]] = []
         for chunk in chunks(find_images(sources)):
             for finding, _ in inspector.inspect(chunk):
                 summary.add(finding)
