@@ -9,6 +9,7 @@ import numpy as np
 
 from pavesearch.fingerprint import fingerprint
 from pavesearch.plugins import format_spec, unknown
+from pavesearch.search.optimizers.auto import UNKNOWN_COST
 from pavesearch.search.space import Domain
 
 Params = Mapping[str, Any]
@@ -114,7 +115,7 @@ class Model(ABC):
 
     def cost(self, params: Params) -> float:
         """The rough work of one fit, above 0; a typical SVM's is 1. `auto` favours the cheap."""
-        return 1.0
+        return UNKNOWN_COST
 
     def for_workers(self) -> "Model":
         """Called once in the driver: fetch what workers cannot, such as a weights file."""

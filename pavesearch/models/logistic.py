@@ -34,6 +34,9 @@ class Logistic(DeclaredModel):
     }
     starts = ({"C": 0.03}, {"C": 1}, {"C": 30})
 
+    def cost(self, params: Params) -> float:
+        return 3.0
+
     def fit(self, fold: Fold, params: Params) -> FittedLogistic:
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.linear_model import LogisticRegression

@@ -162,6 +162,9 @@ class Svm(DeclaredModel):
         for c, gamma in [(1, 1), (3, 0.3), (10, 1), (10, 0.1), (100, 0.3), (100, 0.03)]
     )
 
+    def cost(self, params: Params) -> float:
+        return 1.0
+
     def space(self) -> dict[str, Domain]:
         space = super().space()
         if self.fixed.get("gamma"):

@@ -97,3 +97,10 @@ def test_a_long_search_of_real_numbers_is_cmaes():
         minimize(slanted, [(-5, 5)] * 3, name, CMAES_BUDGET, 0, True) for name in ("auto", "cmaes")
     )
     assert auto.fun == cmaes.fun < 1e-6
+
+
+@pytest.mark.parametrize(("cost", "takes_part"), [(1, False), (1000, True)])
+def test_tpe_takes_part_only_where_fits_are_dear(cost, takes_part):
+    hints = Hints(cost=lambda params: cost)
+    mixed, steps = (history(SPACE, by_rate, spec, 24, hints=hints) for spec in ("auto", "auto:tpe_share=0"))
+    assert (mixed != steps) == takes_part

@@ -17,9 +17,11 @@ Params = Mapping[str, Any]
 
 # From this budget on, real parameters go to CMA-ES. Below it, importing `cmaes` can cost more than it saves.
 CMAES_BUDGET = 1000
+UNKNOWN_COST = 100.0  # a typical SVM's fit costs 1
 _POPULATION = 8
 _DRAWS = 4  # for each place in a generation; cost decides among them
 _TPE_AFTER = 16  # trials
+_WORTH_TPE = 50  # a fit's cost; on cheaper ones, TPE's time is better spent on more steps
 _ELITE_SHARE, _ELITE_MOST = 0.15, 6
 _STEPS = (0.08, 0.6)  # deviations, drawn on a log scale; a parameter's range is 2 wide
 _MOST_FLIPPED = 0.3  # of a mask's kept columns, in one step
@@ -30,15 +32,15 @@ class Hints:
     """What a model knows about its own space. Only `auto` uses it."""
 
     starts: Sequence[Params] = ()
-    cost: Callable[[Params], float] = lambda params: 1.0  # modelled, so that timing decides nothing
+    cost: Callable[[Params], float] = lambda params: UNKNOWN_COST  # modelled, so that timing decides nothing
 
 
 @dataclass(eq=False)
 class Auto(TPE):
-    """Tries the starts first. Later generations mix steps from the best trials with TPE's proposals."""
+    """Tries the starts first. Then come steps from the best trials, and TPE's proposals if fits are dear."""
 
     tpe_share: float = setting(0.25, 0, 1)  # of a generation
-    thrift: float = setting(1.0, 0, 10)  # a step's chance is proportional to cost ** -thrift
+    thrift: float = setting(0.5, 0, 10)  # a step's chance is proportional to cost ** -thrift
 
     def __post_init__(self) -> None:
         given = self.population
@@ -155,6 +157,8 @@ class Auto(TPE):
     def _from_tpe(self, n: int) -> list[dict[str, Any]]:
         """TPE sets numbers and choices. Its time grows with a mask's columns, so masks come from steps."""
         if not n or len(self._tried) < _TPE_AFTER or len(self._masks) == len(self.domains):
+            return []
+        if min(self._standings)[1] < _WORTH_TPE and not self.domains.parents:
             return []
         self._update_tpe()
         self._trials = [self._study.ask() for _ in range(n)]
