@@ -80,7 +80,7 @@ def ranking(bench: BenchView) -> list[Table]:
     return [Table("bench-ranking", "Friedman ranks", caption, data, formats, bench.colours)]
 
 
-def _dots(bench: BenchView, values: dict[str, float], x: charts.Spec, level: float) -> dict:
+def _dots(bench: BenchView, values: dict, x: charts.Spec, level: float) -> dict:
     encoding = {
         "y": charts.category("name", values),
         "x": x,
@@ -167,9 +167,9 @@ def paragraph(bench: BenchView) -> list[Note]:
             f"We ran {listed(bench.colours, len(spec.arms))} on the {len(spec.functions)} functions of "
             f"{spec.suite}, in {dimensions} dimensions, with {counted(spec.repeats, 'repeat')} from seed "
             f"{spec.seed}. Every run had {counted(spec.budget, 'evaluation')}, its first population "
-            f"included. Its error is the least f − f* found, floored at {ERROR_FLOOR:g}. We ranked optimizers "
-            "by mean error on each function and applied the Friedman test, corrected for ties; pairs of "
-            f"mean ranks were compared by a two-sided z-test at the {ALPHA:g} level, with Holm's correction. "
+            f"included. Its error is the least f − f* found, floored at {ERROR_FLOOR:g}. We ranked "
+            "optimizers by mean error on each function and applied the Friedman test, corrected for ties; "
+            f"pairs were compared by a two-sided z-test at the {ALPHA:g} level, with Holm's correction. "
             f"For centre bias, {counted(min(spec.repeats, spec.centred_repeats), 'repeat')} of {movable} "
             "functions were run again, from the same seeds, with the optimum moved to the centre of the box; "
             "the figure is the geometric mean of shifted over centred error."
