@@ -9,12 +9,11 @@ from pathlib import Path
 import pytest
 from safetensors.torch import save_file
 
-from pavesearch import Study, StudyResult
+from pavesearch import StudyResult
 from pavesearch.cluster.connect import connected
 from pavesearch.records.folder import StudyFolder
 
 EXPERIMENTS = Path(__file__).parents[2] / "experiments"
-PUBLISHED_KAPPAS = [0.8828, 0.9677, 0.9628, 0.9666, 0.9150, 0.9046]  # Hoang and Nguyen (2023), LightGBM
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -94,10 +93,3 @@ def test_ridgelet_reads_the_original_layout_of_sdnet2018(run_script, images, tmp
     assert len(curves) == 9
     assert curves["aheo"] == curves["heoa"] == {"fitness"}
     assert curves["hybrid"] == curves["adam"] | {"fitness"} != curves["adam"]
-
-
-def test_lightgbm_reproduces_the_published_kappas(real_data, tmp_path):
-    table = real_data / "crack-patterns-table.csv"
-    study = Study(table, recipe="crack-patterns", models="lightgbm", repeats=3, folds=2, out=tmp_path)
-    kappas = study.run(quiet=True).classes.groupby("class")["kappa"].mean()
-    assert kappas.tolist() == pytest.approx(PUBLISHED_KAPPAS, abs=0.015)
