@@ -19,7 +19,8 @@ def with_models(arms: list[Arm], listed: Sequence[Model]) -> tuple[list[Arm], li
     A setting in which the arms differ, such as the ridgelet's trainer, picks among them instead.
     """
     present = [model for arm in arms for model in _models(arm)]
-    kept, used = [], []
+    kept: list[Arm] = []
+    used: list[Model] = []
     for arm in arms:
         offers = {
             own.name: [model for model in listed if _stands_for(model, own, present)] for own in _models(arm)

@@ -32,10 +32,11 @@ class Recipe:
     ) -> list[Arm]:
         """Its arms under these flags, then plain arms for the listed models that none of them uses."""
         sets = [create_features(each) for each in features or ()]
-        arms, others = self.arms(dataset), []
+        arms = whole = self.arms(dataset)
+        others: list[Model] = []
         if models:
             arms, others = with_models(arms, [create_model(model) for model in models])
-        arms = with_features(arms, sets, among=self.arms(dataset))
+        arms = with_features(arms, sets, among=whole)
         if searchers:
             arms = with_searchers(arms, searchers)
         if budget_given:
