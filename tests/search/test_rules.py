@@ -44,6 +44,8 @@ class Run:
 
 def ssa(run, invariant=False):
     x, _ = run.evaluate(run.uniform())
+    if invariant:
+        x[:] = run.g
     for t in range(2, T + 1):
         c2, c3 = run.rng.random((2, run.n // 2, D))
         for i, j in np.ndindex(run.n, D):

@@ -36,6 +36,11 @@ class InvariantSSA(SSA):
     The step also shrinks more slowly, and is cubed so that most coordinates move little and a few move far.
     """
 
+    def begin(self, positions: Array, values: Array) -> None:
+        # Followers average their neighbours, and the average of a uniform start is the centre of the box.
+        self.positions = np.tile(self.best_position, (len(positions), 1))
+        self.values = np.full(len(values), self.best_value)
+
     def step(self, c2: Array, progress: float) -> Array:
         return math.exp(-((3 * progress) ** 2)) / 2 * self.span * (c2 * c2 * c2)
 
