@@ -14,6 +14,7 @@ from pavesearch.data.sample import write_sample
 from pavesearch.records.state import ArmProgress, State
 from pavesearch.report.charts import ARM_COLOURS
 from tests.dashboard.browsing import chromium, go_to, pick, serving, visit
+from tests.report.benches import write_bench
 from tests.report.studies import HOSTILE, add_exhibits, write_study
 from tests.support import run_cli
 
@@ -134,6 +135,18 @@ def test_a_view_is_shared_by_its_address_and_arms_keep_their_colours(page, serve
     pick(page, "Study", "two")
     go_to(page, "Search")
     expect(page.get_by_role("combobox", name="Study")).to_have_value("two")
+
+
+def test_a_benchmark_opens_from_the_list_of_studies(page, server, root):
+    write_bench(root / "suite", {"good": (1, 2), "random": (10, 10)})
+    visit(page, f"{server[0]}/studies")
+    page.get_by_role("link", name="suite").click()
+    expect(table(page, "bench-optimizers")).to_contain_text("population = 50")
+    expect(page.locator(".ps-win")).to_contain_text("good has the best mean rank")
+    assert {"Friedman ranks", "Centre bias", "Error on each function"} <= set(headings(page))
+    expect(page.locator("svg.marks").last.locator(".mark-line path")).to_have_count(2 * 8)
+    go_to(page, "Model")
+    expect(page.get_by_text("suite is a benchmark")).to_be_visible()
 
 
 def test_names_and_errors_stay_text(page, server, root):

@@ -60,13 +60,14 @@ def test_each_record_is_the_run_that_its_seed_gives(cluster, tmp_path):
 
 
 def test_resuming_and_growing_add_only_what_is_missing(cluster, tmp_path):
-    whole = bench(tmp_path / "whole", searchers="hho,random,aheo", repeats=6)
-    assert journalled(tmp_path / "whole") == 3 * 8 * (6 + 5)
+    whole = bench(tmp_path / "whole", searchers="hho,random,aheo", repeats=2)
+    assert journalled(tmp_path / "whole") == 3 * 8 * 2 * 2
+    assert Bench("classic").plan.spec.runs_per_arm == 8 * (20 + 5)
     bench(tmp_path / "grown", cpus=1)
     journal = tmp_path / "grown" / "journal.jsonl"
     lines = journal.read_text().splitlines(keepends=True)
     journal.write_text("".join(lines[:9]) + lines[9][:30])
-    grown = bench(tmp_path / "grown", searchers="aheo,hho,random", repeats=6)
+    grown = bench(tmp_path / "grown", searchers="aheo,hho,random", repeats=2)
     assert journal.read_text().startswith("".join(lines[:9]))
     assert journalled(tmp_path / "grown") == journalled(tmp_path / "whole")
     assert_frame_equal(untimed(grown), untimed(whole), check_exact=True)

@@ -13,6 +13,13 @@ from pavesearch.search.functions import ERROR_FLOOR
 
 BIASED = 10  # Kudela's (2023) threshold
 REFERENCE = "random"
+LOG_AXIS = {
+    "format": ".3~g",
+    "grid": False,
+    "tickCount": 5,
+    "labelOverlap": "greedy",
+    "labelSeparation": 4,
+}
 
 
 def _verdict(bench: BenchView) -> Note:
@@ -105,6 +112,7 @@ def centre_bias(bench: BenchView) -> list[Block]:
         return []
     biases = dict(sorted(bench.biases.items(), key=lambda item: item[1]))
     x = charts.number("value", "Error when shifted ÷ error when centred", type="log", padding=10)
+    x["axis"] = LOG_AXIS
     caption = (
         "How many times larger the error is on the suite than on the same functions with the optimum at the "
         "centre of the box. At the dashed line the optimum's place makes no difference."
@@ -140,22 +148,13 @@ def convergence(bench: BenchView) -> list[Block]:
     data = pd.DataFrame(curves, columns=["arm", "function", "evaluations", "error"]).dropna()
     encoding = {
         "x": charts.count("evaluations", "Evaluations", nice=False),
-        "y": charts.number("error", "f − f*", type="log", nice=False) | {"axis": _ERROR_AXIS},
+        "y": charts.number("error", "f − f*", type="log", nice=False) | {"axis": LOG_AXIS},
         "tooltip": charts.tooltip("arm", evaluations=",d", error=".3~g"),
     } | charts.keyed_lines("arm", {name: bench.colours[name] for name in bench.mean_errors.columns})
     panel = charts.layer("line", encoding, strokeWidth=1.5) | {"height": 140}
     spec = charts.small_multiples("function", list(bench.mean_errors.index), panel, free="y")
     caption = "The median over repeats of the least error so far."
     return [Figure("bench-convergence", "Convergence", caption, data, spec, wide=True)]
-
-
-_ERROR_AXIS = {
-    "format": ".3~g",
-    "grid": False,
-    "tickCount": 5,
-    "labelOverlap": "greedy",
-    "labelSeparation": 4,
-}
 
 
 def paragraph(bench: BenchView) -> list[Note]:
