@@ -148,10 +148,11 @@ def _plan_stage(stage: Stage, model: Model, features: FeatureSet | None, protoco
         metric=metric,
         space=_as_stored(Space(domains).describe()),
         published=_as_stored(published),
-        select=select
-        and SelectionSpec(
+        select=SelectionSpec(
             transfer=select.transfer, weight=select.weight, cap=select.cap, control=select.control
-        ),
+        )
+        if select
+        else None,
         oversample=stage.oversample,
         race=race,
     )
