@@ -20,7 +20,6 @@ import numpy as np
 
 
 def peer(folder, trials, epochs, fraction):
-    from eager_loop import Settings, train_eagerly
     from ray import tune
     from ray.tune.search.optuna import OptunaSearch
 
@@ -36,10 +35,14 @@ def peer(folder, trials, epochs, fraction):
     test, valid, train = np.split(np.random.default_rng(0).permutation(len(y)), shares)
     fixed, device = create_model("cnn").complete({"epochs": epochs}), "cuda" if fraction else "cpu"
     cpus = max(1, int(os.cpu_count() * fraction))
-    settings = Settings(workers=min(cpus - 1, 3))
+
+    def fit(x, y, train, valid, config, workers):
+        from eager_loop import Settings, train_eagerly  # here, so that each worker imports its own
+
+        return train_eagerly(x, y, train, valid, fixed | config, device, 0, Settings(workers))[0]
 
     def trial(config, x, y):
-        predicted, _ = train_eagerly(x, y, train, valid, fixed | config, device, 0, settings)
+        predicted = fit(x, y, train, valid, config, workers=min(cpus - 1, 3))
         return {"accuracy": float(np.mean(predicted == y[valid]))}
 
     space = {
@@ -66,9 +69,7 @@ def peer(folder, trials, epochs, fraction):
         ).fit()
         assert results.num_errors == 0
         best, configs = results.get_best_result().config, [result.config for result in results]
-    predicted, _ = train_eagerly(
-        x, y, np.concatenate([train, valid]), test, fixed | best, device, 0, Settings(3)
-    )
+    predicted = fit(x, y, np.concatenate([train, valid]), test, best, workers=3)
     print(json.dumps([float(np.mean(predicted == y[test])), configs]))
 
 

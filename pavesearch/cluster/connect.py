@@ -5,7 +5,6 @@ import os
 import secrets
 import shutil
 import sys
-import sysconfig
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -119,11 +118,17 @@ def _send_user_code_by_value() -> None:
     """Workers cannot import a user's own files, so classes and functions from them travel with the work."""
     from ray import cloudpickle
 
-    installed = (sys.prefix, sys.base_prefix, *sysconfig.get_paths().values())
+    # Libraries may also be installed in a folder on PYTHONPATH, as environment modules do it.
+    library_folders = [entry for entry in sys.path if entry and any(Path(entry).glob("*.dist-info"))]
+    installed = (sys.prefix, sys.base_prefix, *library_folders)
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
         if not isinstance(file, str) or name.partition(".")[0] in ("pavesearch", "__main__", "__mp_main__"):
             continue
-        is_installed = file.startswith(installed) or {"site-packages", "dist-packages"} & {*Path(file).parts}
-        if file.endswith(".py") and Path(file).is_absolute() and not is_installed and module.__name__ == name:
+        if (
+            file.endswith(".py")
+            and Path(file).is_absolute()
+            and not file.startswith(installed)
+            and module.__name__ == name
+        ):
             cloudpickle.register_pickle_by_value(module)
