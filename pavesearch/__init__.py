@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pavesearch.api import Study, StudyResult
+    from pavesearch.bench import Bench
     from pavesearch.errors import InputError, StudyError
     from pavesearch.models import Estimator
     from pavesearch.predict.saved import load
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Arm",
+    "Bench",
     "Choice",
     "Estimator",
     "Float",
@@ -31,6 +33,7 @@ __all__ = [
 # Imported on first use, so that workers and `--help` load only what they need.
 _HOMES = {
     "api": ("Study", "StudyResult"),
+    "bench": ("Bench",),
     "errors": ("InputError", "StudyError"),
     "models": ("Estimator",),
     "predict.saved": ("load",),

@@ -1,18 +1,15 @@
 """The Python interface: describe a study, run it, read its tables."""
 
 import re
-import shlex
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pavesearch.data import Dataset, load_dataset
-from pavesearch.errors import InputError, StudyError
+from pavesearch.errors import InputError
 from pavesearch.models import Model
-from pavesearch.plugins import split_specs
 from pavesearch.recipes import RECIPES
 from pavesearch.recipes.recipe import Recipe
 from pavesearch.records.folder import StudyFolder
@@ -20,8 +17,9 @@ from pavesearch.search.registry import Searcher
 from pavesearch.study.arms import Arm, Features, Selection, cross
 from pavesearch.study.conduct import conduct
 from pavesearch.study.display import make_console
+from pavesearch.study.lifecycle import salvaging
 from pavesearch.study.plan import make_plan
-from pavesearch.study.settings import Protocol, Venue
+from pavesearch.study.settings import Protocol, Venue, given, listed
 from pavesearch.study.splits import fitted_to
 
 if TYPE_CHECKING:
@@ -114,16 +112,16 @@ class Study:
             )
         protocol = replace(
             chosen.protocol if chosen else Protocol(),
-            **_given(budget=budget, repeats=repeats, seed=seed, metric=metric, split=split),
-            **_given(test_size=test_size, folds=folds, threads=threads, time_budget=time_budget),
+            **given(budget=budget, repeats=repeats, seed=seed, metric=metric, split=split),
+            **given(test_size=test_size, folds=folds, threads=threads, time_budget=time_budget),
         )
         self.venue = Venue(
-            **_given(engine=engine, cpus=cpus, gpus=gpus, trial_limit=trial_limit),
-            **_given(address=address, user=user, cache=cache),
+            **given(engine=engine, cpus=cpus, gpus=gpus, trial_limit=trial_limit),
+            **given(address=address, user=user, cache=cache),
         )
         dataset = load_dataset(data, label=label, groups=groups)
         protocol = fitted_to(dataset, protocol, repeats_given=repeats is not None)
-        lists = {"features": _listed(features), "models": _listed(models), "searchers": _listed(searchers)}
+        lists = {"features": listed(features), "models": listed(models), "searchers": listed(searchers)}
         if chosen:
             arms = chosen.arms_for(dataset, **lists, budget_given=budget is not None)
         elif arms is None:
@@ -144,26 +142,10 @@ class Study:
         console = make_console(quiet=quiet)
         with self.folder.writing():
             self._introduce(console)
-            try:
+            with salvaging(self.folder, lambda: self._report(console), self._write_tables):
                 conduct(
-                    self.plan,
-                    self.folder,
-                    self.venue,
-                    console,
-                    command=_command(),
-                    recipe=self._recipe_name,
-                    keep=self._keep,
+                    self.plan, self.folder, self.venue, console, recipe=self._recipe_name, keep=self._keep
                 )
-            except StudyError as error:
-                if not isinstance(error.__cause__, OSError) and self.folder.study_file.exists():
-                    self._report(console)
-                raise
-            except KeyboardInterrupt:
-                if self.folder.study_file.exists():
-                    from pavesearch.records.tables import write_tables
-
-                    write_tables(self.folder)
-                raise
             self._report(console)
         return StudyResult(self.folder.path)
 
@@ -175,12 +157,16 @@ class Study:
             console.print(line)
         console.print(f"Arms: {len(spec.arms)}. Repeats: {spec.repeats}. Folder: {self.folder.path}")
 
-    def _report(self, console: "Console") -> None:
+    def _write_tables(self) -> None:
         from pavesearch.records.tables import write_tables
+
+        write_tables(self.folder)
+
+    def _report(self, console: "Console") -> None:
         from pavesearch.report import print_comparison, write_report
         from pavesearch.study.exhibits import store_mistakes
 
-        write_tables(self.folder)
+        self._write_tables()
         store_mistakes(self.folder, self.plan.dataset)
         report = write_report(self.folder.path, figures=False)
         if not console.quiet:
@@ -188,27 +174,6 @@ class Study:
         console.print(f"Report: {report}", soft_wrap=True)
 
 
-def _given(**settings: Any) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}
-
-
-def _listed(choice: Any) -> list[Any] | None:
-    if choice is None:
-        return None
-    listed = split_specs(choice) if isinstance(choice, str) else choice
-    if isinstance(listed, list | tuple) and not listed:
-        raise InputError("A list of features, models or searchers is empty: name at least one.")
-    return list(listed) if isinstance(listed, list | tuple) else [listed]
-
-
 def _default_folder(dataset: Dataset, recipe: str | None) -> Path:
     name = "-".join(filter(None, [Path(dataset.source).resolve().stem, recipe]))
     return Path("studies", re.sub(r"[^\w.-]+", "-", name))
-
-
-def _command() -> str:
-    """What started this process, which is also what resumes its study."""
-    program = Path(sys.argv[0])
-    is_cli = "pavesearch" in (program.name, program.parent.name)
-    words = ["pavesearch", *sys.argv[1:]] if is_cli else ["python", *sys.argv]
-    return f"cd {shlex.quote(str(Path.cwd()))} && {shlex.join(words)}"

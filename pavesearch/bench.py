@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pavesearch.api import _command, _given, _listed
-from pavesearch.errors import StudyError
 from pavesearch.records.bench import BenchFolder, write_bench_tables
 from pavesearch.search.registry import Searcher
 from pavesearch.study.bench import conduct_bench
 from pavesearch.study.bench_plan import plan_bench
 from pavesearch.study.display import make_console
-from pavesearch.study.settings import Protocol, Venue
+from pavesearch.study.lifecycle import salvaging
+from pavesearch.study.settings import Protocol, Venue, given, listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,9 +38,9 @@ class Bench:
         out: str | Path | None = None,
         **venue: Any,
     ) -> None:
-        self.venue = Venue(**_given(**venue))
+        self.venue = Venue(**given(**venue))
         protocol = Protocol(budget=budget, repeats=repeats, seed=seed)
-        self.plan = plan_bench(suite, dimensions, _listed(searchers) or DEFAULT_SEARCHERS, protocol)
+        self.plan = plan_bench(suite, dimensions, listed(searchers) or DEFAULT_SEARCHERS, protocol)
         self.folder = BenchFolder(out or Path("studies", suite))
 
     def run(self, *, quiet: bool = False) -> "pd.DataFrame":
@@ -49,16 +48,10 @@ class Bench:
         console = make_console(quiet=quiet)
         with self.folder.writing():
             console.print(f"{self.plan.spec.outline}. Folder: {self.folder.path}")
-            try:
-                conduct_bench(self.plan, self.folder, self.venue, console, command=_command())
-            except StudyError as error:
-                if not isinstance(error.__cause__, OSError) and self.folder.study_file.exists():
-                    self._report(console)
-                raise
-            except KeyboardInterrupt:
-                if self.folder.study_file.exists():
-                    write_bench_tables(self.folder)
-                raise
+            with salvaging(
+                self.folder, lambda: self._report(console), lambda: write_bench_tables(self.folder)
+            ):
+                conduct_bench(self.plan, self.folder, self.venue, console)
             return self._report(console)
 
     def _report(self, console: "Console") -> "pd.DataFrame":

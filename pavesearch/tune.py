@@ -267,12 +267,13 @@ def _map_domains(node: Any, path: str, replace: Callable[[str, sample.Domain], A
     return node
 
 
-def _translate(name: str, domain: sample.Domain) -> tuple[Domain, Callable[[Any], Any] | None]:
+def _translate(name: str, domain: Any) -> tuple[Domain, Callable[[Any], Any] | None]:
     """Our domain with the same values as Tune's, and the conversion that its values still need."""
     if isinstance(domain, sample.Categorical):
         _map_domains(list(domain.categories), name, _refuse_nested)
         return Choice(range(len(domain.categories))), list(domain.categories).__getitem__
-    sampler, q = domain.get_sampler(), None
+    sampler: Any = domain.get_sampler()
+    q = None
     if isinstance(sampler, sample.Quantized):
         sampler, q = sampler.sampler, sampler.q
     if isinstance(sampler, sample.Normal):

@@ -4,6 +4,7 @@ python experiments/benchmarks/cluster.py slots|dispatch|fairness [--without-peer
 """
 
 import argparse
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -118,31 +119,35 @@ def slots(folder, peer):
 
 
 def measure(out, trials):
-    """Trials per second until the last run is stored, and the driver's peak memory until then."""
-    samples, done = [], threading.Event()
+    """In a driver of its own: trials per second and peak memory until the last run is stored, then in all."""
+    samples = []
 
     def watch():
-        while not done.wait(0.1):
-            samples.append((time.time(), psutil.Process().memory_info().rss))
+        while True:
+            samples.append((time.time(), psutil.Process().memory_info().rss / 2**20))
+            time.sleep(0.1)
 
     threading.Thread(target=watch, daemon=True).start()
-    began = time.time()
-    result = study(out, "ssa:population=50", budget=1000, repeats=trials // 1000)
-    done.set()
-    ended = max(path.stat().st_mtime for path in (out / "runs").iterdir())
-    assert len(result.trials) == trials
-    distinct = result.results["distinct"].sum()
-    return distinct / (ended - began), max(rss for moment, rss in samples if moment < ended) / 2**20
+    with connected("local"):
+        study(out / "warm", "ssa:population=50", budget=1000, repeats=2)
+        began = time.time()
+        results = study(out / "timed", "ssa:population=50", budget=1000, repeats=trials // 1000).results
+    ended = max(path.stat().st_mtime for path in (out / "timed/runs").iterdir())
+    assert results["evaluations"].sum() == trials
+    searching, whole = max(rss for moment, rss in samples if moment < ended), max(rss for _, rss in samples)
+    print(
+        f"{trials:,} trials: {results['distinct'].sum() / (ended - began):,.0f} distinct ones a second; the "
+        f"driver peaks at {searching:.0f} MiB while searching, {whole:.0f} MiB with the tables and the report"
+    )
 
 
 def dispatch(folder, peer):
-    with connected("local"):
-        measure(folder / "warm", 2000)
-        for trials in (10_000, 100_000):
-            rate, memory = measure(folder / str(trials), trials)
-            print(
-                f"{trials:,} trials: {rate:,.0f} distinct trials per second, driver's peak {memory:.0f} MiB"
-            )
+    for trials in (10_000, 100_000):
+        driver = multiprocessing.get_context("spawn").Process(
+            target=measure, args=(folder / str(trials), trials)
+        )
+        driver.start()
+        driver.join()
 
 
 def fairness(folder, peer):

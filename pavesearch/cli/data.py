@@ -20,10 +20,9 @@ def inspect(data: str, label: str | None, groups: str | None) -> None:
 def features(data: str, features: str, out: str, label: str | None, groups: str | None, **venue: Any) -> None:
     """Extract features into a CSV file, which `run` reads as a table."""
     from pavesearch.study.export import export_features
-    from pavesearch.study.settings import Venue
+    from pavesearch.study.settings import Venue, given
 
-    given = Venue(**{name: value for name, value in venue.items() if value is not None})
-    export_features(Path(data), features, Path(out), given, label=label, groups=groups)
+    export_features(Path(data), features, Path(out), Venue(**given(**venue)), label=label, groups=groups)
 
 
 def add_to(commands: Commands) -> None:

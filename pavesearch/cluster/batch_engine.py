@@ -5,6 +5,7 @@ import math
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable
+from typing import Any
 
 import ray
 
@@ -25,7 +26,7 @@ class BatchEngine(Engine):
         self._queues: defaultdict[Resources, deque[Unit]] = defaultdict(deque)
         self._running: dict[asyncio.Task[None], Resources] = {}
         self._holding = Resources()
-        self._remote: dict[Resources, ray.remote_function.RemoteFunction] = {}
+        self._remote: dict[Resources, Any] = {}
         self._dispatch_due = False
 
     def submit(self, unit: Unit) -> None:
@@ -98,11 +99,16 @@ class BatchEngine(Engine):
         else:
             self.settle(units, answer)
 
-    def _function(self, needs: Resources) -> ray.remote_function.RemoteFunction:
+    def _function(self, needs: Resources) -> Any:
         if needs not in self._remote:
             # Retries happen here, in the driver: Ray's own would run a hanging trial four times over.
-            options = {"num_cpus": needs.cpus, "num_gpus": needs.gpus, "max_retries": 0}
-            self._remote[needs] = ray.remote(**options, enable_task_events=False)(worker.execute)
+            options: dict[str, Any] = {
+                "num_cpus": needs.cpus,
+                "num_gpus": needs.gpus,
+                "max_retries": 0,
+                "enable_task_events": False,
+            }
+            self._remote[needs] = ray.remote(**options)(worker.execute)
         return self._remote[needs]
 
 

@@ -70,7 +70,7 @@ def private_settings() -> Iterator[None]:
 
     Ray has no public switch for these. `mock.patch` fails if a name has gone, so nothing starts unguarded.
     """
-    from ray._raylet import AuthenticationTokenLoader
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
     # A token of our own keeps other users of this machine out, and Ray out of the home folder.
     variables = {**_QUIET, **_EMBEDDED, "RAY_AUTH_TOKEN": secrets.token_hex(32)}

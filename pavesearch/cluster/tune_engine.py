@@ -110,7 +110,7 @@ class UnitSearcher(Searcher):
     def is_closing(self) -> bool:
         return self._engine.closing
 
-    def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
+    def suggest(self, trial_id: str) -> Any:
         with self._engine.changed:
             # With nothing live, None would send Tune to sleep for a second at a time. So wait here.
             if not self.live:

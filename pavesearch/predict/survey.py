@@ -16,7 +16,7 @@ from pavesearch.hashing import stable_key
 from pavesearch.predict.photos import COLUMNS, Finding, Inspector, rows_of
 from pavesearch.predict.sources import ImageFile, chunks, find_images
 from pavesearch.predict.summary import Summary
-from pavesearch.records.files import _defused, file_stem, write_atomically
+from pavesearch.records.files import defused, file_stem, write_atomically
 from pavesearch.records.journal import JournalWriter
 
 
@@ -144,7 +144,7 @@ def _stamp(path: str) -> list[int] | None:
 def table_writer(file: TextIO) -> Callable[[Iterable[Iterable[Any]]], None]:
     """As `write_csv` writes, but a few rows at a time."""
     writer = csv.writer(file, lineterminator="\n")
-    return lambda rows: writer.writerows(map(_defused, row) for row in rows)
+    return lambda rows: writer.writerows(map(defused, row) for row in rows)
 
 
 @contextmanager

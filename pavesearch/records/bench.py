@@ -5,13 +5,11 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, cast
 
-import pydantic
-
 from pavesearch.errors import InputError
 from pavesearch.records.files import write_csv
 from pavesearch.records.folder import StudyFolder
 from pavesearch.records.journal import read_journal
-from pavesearch.records.spec import About, Record, StudySpec
+from pavesearch.records.spec import About, Growing, Record
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,14 +36,13 @@ class OptimizerSpec(Record):
     version: str  # follows the code of a user's own optimizer
 
 
-class BenchSpec(Record):
+class BenchSpec(Growing):
     suite: str
     functions: tuple[FunctionSpec, ...]
     budget: int
     seed: int
     centred_repeats: int  # this many repeats are also run with each optimum moved to the centre
     checkpoints: tuple[int, ...]  # the evaluations after which a trace holds the best value so far
-    repeats: int
     arms: tuple[OptimizerSpec, ...]
 
     @property
@@ -58,10 +55,6 @@ class BenchSpec(Record):
     def runs_per_arm(self) -> int:
         return sum(1 for _ in self.cases())
 
-    def extended_by(self, wanted: "BenchSpec") -> "BenchSpec":
-        """The rule is a study's: repeats and arms may be added, and any other change is refused by name."""
-        return StudySpec.extended_by(self, wanted)  # type: ignore[arg-type, return-value]
-
     def cases(self) -> Iterator[tuple[int, int, bool]]:
         """What each optimizer is run on: repeat, function, and whether its optimum is moved to the centre."""
         for repeat in range(self.repeats):
@@ -71,11 +64,8 @@ class BenchSpec(Record):
                     yield repeat, index, True
 
 
-class _Versioned(Record):
+class BenchFile(Record):
     format: int = BENCH_FORMAT
-
-
-class BenchFile(_Versioned):
     spec: BenchSpec
     about: About
 
@@ -110,19 +100,10 @@ class BenchFolder(StudyFolder):
         return super().writing()
 
     def read_bench(self) -> BenchFile:
-        stored = self.study_file.read_bytes()
-        try:
-            if (version := _Versioned.model_validate_json(stored).format) > BENCH_FORMAT:
-                raise InputError(
-                    f"{self.path} has format {version}, but this pavesearch reads benchmarks up to "
-                    f"format {BENCH_FORMAT}. Upgrade pavesearch."
-                )
-            return BenchFile.model_validate_json(stored)
-        except pydantic.ValidationError as error:
-            raise InputError(f"{self.study_file} is damaged.") from error
+        return self._read_versioned(BenchFile, BENCH_FORMAT)
 
     def write_bench(self, bench: BenchFile) -> None:
-        self.write_study(bench)  # type: ignore[arg-type]
+        self.write_study(bench)
 
     def journalled_runs(self) -> Iterator[BenchRun]:
         return cast(Iterator[BenchRun], read_journal(self.journal))

@@ -46,11 +46,11 @@ def file_stem(name: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9]+', '-', name).strip('-')[:60]}-{stable_key(name)[:8]}".lstrip("-")
 
 
-def _defused(cell: object) -> object:
+def defused(cell: object) -> object:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:
-    """Write a table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    text = {name: table[name].map(_defused) for name in table.select_dtypes(exclude=["number", "bool"])}
-    write_atomically(path, table.assign(**text).rename(columns=_defused).to_csv(index=False))
+    text = {str(name): table[name].map(defused) for name in table.select_dtypes(exclude=["number", "bool"])}
+    write_atomically(path, table.assign(**text).rename(columns=defused).to_csv(index=False))

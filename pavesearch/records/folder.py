@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import filelock
 import numpy as np
@@ -12,8 +13,10 @@ import pydantic
 from pavesearch.errors import InputError
 from pavesearch.records.files import file_stem, read_arrays, write_arrays, write_atomically
 from pavesearch.records.runs import Predictions, RunResult
-from pavesearch.records.spec import FORMAT_VERSION, StudyFile
+from pavesearch.records.spec import FORMAT_VERSION, Record, StudyFile
 from pavesearch.records.state import State
+
+R = TypeVar("R", bound=Record)
 
 LOCK_NAME = ".lock"
 
@@ -47,20 +50,23 @@ class StudyFolder:
         return not self.path.is_dir() or any(not entry.name.startswith(".") for entry in self.path.iterdir())
 
     def read_study(self) -> StudyFile:
+        return self._read_versioned(StudyFile, FORMAT_VERSION)
+
+    def _read_versioned(self, kind: type[R], newest: int) -> R:
         if not self.study_file.is_file():
             raise InputError(f"{self.path} is not a study folder: it has no {self.study_file.name}.")
         try:
             stored = orjson.loads(self.study_file.read_bytes())
-            if stored["format"] > FORMAT_VERSION:
+            if stored["format"] > newest:
                 raise InputError(
                     f"{self.path} has format {stored['format']}, but this pavesearch reads up to "
-                    f"format {FORMAT_VERSION}. Upgrade pavesearch."
+                    f"format {newest}. Upgrade pavesearch."
                 )
-            return StudyFile.model_validate(stored)
+            return kind.model_validate(stored)
         except (orjson.JSONDecodeError, pydantic.ValidationError, KeyError, TypeError) as error:
             raise InputError(f"{self.study_file} is damaged.") from error
 
-    def write_study(self, study: StudyFile) -> None:
+    def write_study(self, study: Record) -> None:
         write_atomically(self.study_file, study.model_dump_json(indent=2))
 
     def read_state(self) -> State:

@@ -1,7 +1,7 @@
 """What a study is, as stored in `study.json`: everything that decides its results."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -52,19 +52,13 @@ class DataSpec(Record):
     classes: tuple[str, ...]
 
 
-class StudySpec(Record):
-    data: DataSpec
-    seed: int
-    split: Literal["random", "leave-one-group-out"] = "random"
-    test_size: float
-    folds: int
-    threads: int
-    metric: str
-    time_budget: float | None = None  # seconds
-    repeats: int
-    arms: tuple[ArmSpec, ...]
+class Growing(Record):
+    """A specification that can gain repeats and named arms."""
 
-    def extended_by(self, wanted: "StudySpec") -> "StudySpec":
+    repeats: int
+    arms: tuple[Any, ...]
+
+    def extended_by(self, wanted: Self) -> Self:
         """This study with the repeats and arms that `wanted` adds. Any other change is refused by name."""
         growing = {"repeats", "arms"}
         changes = list(_differences("", self.model_dump(exclude=growing), wanted.model_dump(exclude=growing)))
@@ -78,6 +72,18 @@ class StudySpec(Record):
         return self.model_copy(
             update={"repeats": max(self.repeats, wanted.repeats), "arms": self.arms + added}
         )
+
+
+class StudySpec(Growing):
+    data: DataSpec
+    seed: int
+    split: Literal["random", "leave-one-group-out"] = "random"
+    test_size: float
+    folds: int
+    threads: int
+    metric: str
+    time_budget: float | None = None  # seconds
+    arms: tuple[ArmSpec, ...]
 
 
 def _differences(field: str, stored: Any, wanted: Any) -> Iterator[str]:
@@ -97,9 +103,9 @@ class About(Record):
     created: str  # ISO 8601, UTC
     command: str  # resumes the study
     source: str
-    recipe: str | None
-    grouping: str
-    notes: tuple[str, ...]
+    recipe: str | None = None
+    grouping: str = ""
+    notes: tuple[str, ...] = ()
     versions: dict[str, str]
 
 

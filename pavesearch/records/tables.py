@@ -1,5 +1,6 @@
 """The study's tables, derived from its journal and its runs."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +93,7 @@ def trials_table(spec: StudySpec, journal: Path) -> pd.DataFrame:
         for arm in spec.arms
         for number, stage in enumerate(arm.stages)
     }
-    rows = (
+    rows: Iterator[dict[str, Any]] = (
         {"error": "", **trial, **stages[trial["arm"], trial["stage"]], "params": _json(trial["params"])}
         for trial in read_journal(journal)
     )

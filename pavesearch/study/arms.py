@@ -80,7 +80,7 @@ def cross(
 ) -> list[Arm]:
     """Every combination, named `features/model/searcher`. A network takes pixels, whatever else is listed."""
     described = [None if each is None else create_features(each) for each in features]
-    pictures = [each for each in described if each and not each.tabular]
+    pictures: list[FeatureSet | None] = [each for each in described if each and not each.tabular]
     tables = [each for each in described if each not in pictures]
     arms = []
     for model in map(create_model, models):

@@ -1,33 +1,28 @@
 """A benchmark from start to end: open or create its folder, and do the runs that its journal lacks."""
 
 import asyncio
-import importlib.metadata
-import platform
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from rich.console import Console
 
 from pavesearch.cluster.connect import connected
 from pavesearch.cluster.threaded import run_to_end
-from pavesearch.errors import StudyError
 from pavesearch.hashing import derive_seed, stable_key
 from pavesearch.records.bench import BenchFile, BenchFolder, BenchSpec
 from pavesearch.records.journal import JournalWriter, Trial
-from pavesearch.records.spec import About
 from pavesearch.study.bench_plan import BenchPlan
-from pavesearch.study.conduct import _explaining_full_disk, _mark_finished
 from pavesearch.study.display import showing
+from pavesearch.study.lifecycle import about_now, explaining_full_disk, mark_finished, raise_failures
 from pavesearch.study.progress import Progress, heartbeat
 from pavesearch.study.settings import Venue
 
 if TYPE_CHECKING:
     from pavesearch.cluster.session import Session
 
-_LIBRARIES = ("pavesearch", "ray", "numpy", "cmaes", "optuna", "minionpy", "ioh")
+_LIBRARIES = ("cmaes", "minionpy", "ioh")
 # Enough waiting runs to fill the batches of a large cluster, without holding a million in memory.
 _RUNS_AT_ONCE = 4096
 
@@ -39,21 +34,20 @@ class _Run(NamedTuple):
     centred: bool
 
 
-def conduct_bench(
-    plan: BenchPlan, folder: BenchFolder, venue: Venue, console: Console, *, command: str
-) -> None:
+def conduct_bench(plan: BenchPlan, folder: BenchFolder, venue: Venue, console: Console) -> None:
     """The caller holds the folder's lock."""
-    bench = BenchFile(spec=plan.spec, about=_about(plan.spec, venue, command))
+    about = about_now(venue.user, _LIBRARIES, source=plan.spec.suite)
+    bench = BenchFile(spec=plan.spec, about=about)
     if folder.study_file.exists():
         stored = folder.read_bench()
-        about = stored.about.model_copy(update={"command": command})
+        about = stored.about.model_copy(update={"command": about.command})
         bench = BenchFile(spec=stored.spec.extended_by(plan.spec), about=about)
     progress, missing = _take_stock(plan.spec, bench.spec, folder)
     if not missing:
         console.print("Every run is finished already.")
-        _mark_finished(folder, progress)
+        mark_finished(folder, progress)
         return
-    with connected(venue.address, venue.cpus) as shared, _explaining_full_disk(folder):
+    with connected(venue.address, venue.cpus) as shared, explaining_full_disk(folder):
         from pavesearch.cluster.session import Session
 
         session = Session(shared=shared, user=venue.user, study=folder.path.name, cpus=venue.cpus, gpus=0)
@@ -104,9 +98,7 @@ class _Runner:
         async with self._session.working(), asyncio.TaskGroup() as group:
             for _ in range(min(len(missing), _RUNS_AT_ONCE)):
                 group.create_task(self._work_through(waiting, journal))
-        if failures := self._failures:
-            others = f" ({len(failures) - 1} more runs failed too.)" if len(failures) > 1 else ""
-            raise StudyError(min(failures) + others)
+        raise_failures(self._failures)
 
     async def _work_through(self, waiting: Iterator[_Run], journal: JournalWriter) -> None:
         from pavesearch.cluster.units import Unit
@@ -124,20 +116,3 @@ class _Runner:
             record = {**run._asdict(), "seed": seed, "seconds": round(outcome.seconds, 6), **outcome.value}
             journal.append(cast(Trial, record))
             _count(self._progress, run, record["evaluations"])
-
-
-def _about(spec: BenchSpec, venue: Venue, command: str) -> About:
-    versions = {"python": platform.python_version()}
-    for name in _LIBRARIES:
-        with suppress(importlib.metadata.PackageNotFoundError):
-            versions[name] = importlib.metadata.version(name)
-    return About(
-        owner=venue.user,
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        command=command,
-        source=spec.suite,
-        recipe=None,
-        grouping="",
-        notes=(),
-        versions=versions,
-    )

@@ -1,43 +1,32 @@
 """A study from start to end: open or create its folder, do what is missing, and write its tables."""
 
-import errno
-import importlib.metadata
-import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
-from datetime import UTC, datetime
-
 import numpy as np
 from rich.console import Console
 
 from pavesearch.cluster.connect import connected
 from pavesearch.cluster.threaded import run_to_end
-from pavesearch.errors import StudyError
 from pavesearch.records.folder import StudyFolder
-from pavesearch.records.spec import About, StudyFile
+from pavesearch.records.spec import StudyFile
 from pavesearch.study import exhibits
 from pavesearch.study.display import showing
 from pavesearch.study.final_model import FinalModel
+from pavesearch.study.lifecycle import about_now, explaining_full_disk, mark_finished
 from pavesearch.study.plan import Plan, PlannedArm
 from pavesearch.study.progress import Progress, heartbeat
 from pavesearch.study.settings import Venue
 from pavesearch.study.splits import draw_split
 
-_LIBRARIES = ("pavesearch", "ray", "numpy", "numba", "scikit-learn", "lightgbm", "torch", "timm", "optuna")
+_LIBRARIES = ("numba", "scikit-learn", "lightgbm", "torch", "timm")
 
 
 def conduct(
-    plan: Plan,
-    folder: StudyFolder,
-    venue: Venue,
-    console: Console,
-    *,
-    command: str,
-    recipe: str | None,
-    keep: str | None = None,
+    plan: Plan, folder: StudyFolder, venue: Venue, console: Console, *, recipe: str | None, keep: str | None
 ) -> None:
     """The caller holds the folder's lock."""
-    about = _about(plan, venue, command, recipe)
+    data = plan.dataset
+    about = about_now(
+        venue.user, _LIBRARIES, source=data.source, recipe=recipe, grouping=data.grouping, notes=data.notes
+    )
     study = StudyFile(spec=plan.spec, about=about)
     if folder.study_file.exists():
         stored = folder.read_study()
@@ -48,7 +37,7 @@ def conduct(
     if not missing:
         console.print("Every run is finished already.")
         if not final.due():
-            _mark_finished(folder, progress)
+            mark_finished(folder, progress)
             return
     # Stored splits are kept, so that a later way of drawing them cannot unpair old arms from new ones.
     stored_splits = list(folder.read_splits())
@@ -58,7 +47,7 @@ def conduct(
         for stage in arm.stages:
             _ = stage.for_workers  # missing weights are bad input, to be reported before anything starts
 
-    with connected(venue.address, venue.cpus) as shared, _explaining_full_disk(folder):
+    with connected(venue.address, venue.cpus) as shared, explaining_full_disk(folder):
         from pavesearch.cluster.session import Session
         from pavesearch.study.loop import Loop
         from pavesearch.study.repeat import Workshop
@@ -71,12 +60,9 @@ def conduct(
         folder.write_rows(plan.dataset.names, plan.dataset.labels, plan.dataset.groups)
         folder.write_splits(splits)
         exhibits.store_samples(folder, plan.dataset)
+        loop = Loop(Workshop(plan, venue, session, console.print), folder, splits, missing, progress)
         with heartbeat(folder, progress), showing(progress, console):
-            run_to_end(
-                Loop(Workshop(plan, venue, session, console.print), folder, splits, missing, progress).finish(
-                    final.complete
-                )
-            )
+            run_to_end(loop.finish(final.complete))
 
 
 def _take_stock(
@@ -92,37 +78,3 @@ def _take_stock(
     for _, arm in missing:
         progress.arms[arm.spec.name].planned_trials += sum(stage.planned_trials for stage in arm.stages)
     return progress, missing
-
-
-def _mark_finished(folder: StudyFolder, progress: Progress) -> None:
-    """For a writer that was killed between its last run and its last heartbeat."""
-    complete = all(tally.runs == progress.repeats for tally in progress.arms.values())
-    if complete and folder.read_state().status != "finished":
-        folder.write_state(progress.state("finished"))
-
-
-def _about(plan: Plan, venue: Venue, command: str, recipe: str | None) -> About:
-    installed = {name: next(iter(importlib.metadata.distributions(name=name)), None) for name in _LIBRARIES}
-    return About(
-        owner=venue.user,
-        created=datetime.now(UTC).isoformat(timespec="seconds"),
-        command=command,
-        source=plan.dataset.source,
-        recipe=recipe,
-        grouping=plan.dataset.grouping,
-        notes=tuple(plan.dataset.notes),
-        versions={"python": platform.python_version()} | {n: d.version for n, d in installed.items() if d},
-    )
-
-
-@contextmanager
-def _explaining_full_disk(folder: StudyFolder) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        raise StudyError(
-            f"The disk that holds {folder.path} is full. Finished trials are kept: "
-            "free some space and run the same command again."
-        ) from error

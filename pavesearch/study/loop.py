@@ -8,11 +8,11 @@ from contextlib import closing
 
 import numpy as np
 
-from pavesearch.errors import StudyError
 from pavesearch.records import TEST
 from pavesearch.records.folder import StudyFolder
 from pavesearch.records.journal import JournalWriter, read_journal
 from pavesearch.study import exhibits
+from pavesearch.study.lifecycle import raise_failures
 from pavesearch.study.plan import PlannedArm
 from pavesearch.study.progress import Progress
 from pavesearch.study.repeat import Repeat, RunError, Workshop
@@ -51,9 +51,7 @@ class Loop:
                     await asyncio.wait(active)
                 if not self._failures:
                     await afterwards(self._workshop)
-        if failures := self._failures:
-            others = f" ({len(failures) - 1} more runs failed too.)" if len(failures) > 1 else ""
-            raise StudyError(min(failures) + others)
+        raise_failures(self._failures)
 
     def _runs_at_once(self) -> int:
         return max(_FEWEST_RUNS, _RUNS_PER_CPU * self._workshop.session.cpus)

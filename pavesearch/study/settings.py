@@ -6,12 +6,12 @@ import os
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pavesearch.errors import InputError
 from pavesearch.features.cache import RowCache, default_cache_folder
 from pavesearch.metrics import METRICS
-from pavesearch.plugins import unknown
+from pavesearch.plugins import split_specs, unknown
 from pavesearch.search.space import whole_number
 
 ENGINES = ("auto", "batch", "tune")
@@ -46,6 +46,21 @@ class Protocol:
             raise InputError(f"test_size must be a share between 0 and 1, got {self.test_size!r}.")
         if self.time_budget is not None and not 0 < self.time_budget < math.inf:
             raise InputError(f"time_budget must be a number of seconds above 0, got {self.time_budget!r}.")
+
+
+def given(**settings: Any) -> dict[str, Any]:
+    """The keywords that a user has set."""
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def listed(choice: Any) -> list[Any] | None:
+    """One thing, several, or text with commas, as a list."""
+    if choice is None:
+        return None
+    items = split_specs(choice) if isinstance(choice, str) else choice
+    if isinstance(items, list | tuple) and not items:
+        raise InputError("A list of features, models or searchers is empty: name at least one.")
+    return list(items) if isinstance(items, list | tuple) else [items]
 
 
 def default_user() -> str:

@@ -135,7 +135,7 @@ class Auto(TPE):
         elite = sorted(range(len(self._tried)), key=self._standings.__getitem__)[:count]
         ranks = (count * self.rng.random(n) ** 2).astype(int)
         parents = self.domains.encode([self._tried[index] for index in elite])[ranks]
-        reach = np.exp(self.rng.uniform(*np.log(_STEPS), (n, 1)))
+        reach = np.exp(self.rng.uniform(math.log(_STEPS[0]), math.log(_STEPS[1]), (n, 1)))
         positions = parents + reach * self.rng.standard_normal(parents.shape)
         for name, domain in self.domains.items():
             block = self.domains.blocks[name]
