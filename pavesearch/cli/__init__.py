@@ -24,8 +24,12 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         module.add_to(commands)
     logging.basicConfig(format="%(message)s")
     try:
-        options = vars(parser.parse_args(arguments))
-        options.pop("command")(**options)
+        known, strays = parser.parse_known_args(arguments)
+        options = vars(known)
+        command = options.pop("command")
+        if strays:
+            commands.choices[command.__name__].error(f"unrecognized arguments: {' '.join(strays)}")
+        command(**options)
     except (InputError, StudyError, OSError) as error:
         print("Error:", *str(error).splitlines(), file=sys.stderr)
         sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)

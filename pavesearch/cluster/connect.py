@@ -123,7 +123,7 @@ def _send_user_code_by_value() -> None:
     installed = (sys.prefix, sys.base_prefix, *library_folders)
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
-        if not isinstance(file, str) or name.partition(".")[0] in ("pavesearch", "__main__", "__mp_main__"):
+        if not isinstance(file, str) or name.partition(".")[0] in ("pavesearch", "__main__"):
             continue
         if (
             file.endswith(".py")

@@ -1,7 +1,7 @@
 """Where each record of a study lies, and how it is read and written."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -34,6 +34,7 @@ class StudyFolder:
             raise InputError("Ray deletes a job's working directory. Give --out an absolute path outside it.")
         if self._holds_something_else():
             raise InputError(f"{self.path} exists and is not a study folder. Choose another --out.")
+        existed = self.path.exists()
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock = filelock.FileLock(self.path / LOCK_NAME, blocking=False).acquire()
@@ -42,7 +43,13 @@ class StudyFolder:
         except OSError as error:
             raise InputError(f"Cannot write to {self.path}: {error.strerror}.") from error
         with lock:
-            yield
+            try:
+                yield
+            finally:
+                if not existed and not self.study_file.exists():  # refused before it began
+                    (self.path / LOCK_NAME).unlink(missing_ok=True)
+                    with suppress(OSError):
+                        self.path.rmdir()
 
     def _holds_something_else(self) -> bool:
         if not self.path.exists() or self.study_file.exists():

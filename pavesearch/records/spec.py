@@ -44,6 +44,10 @@ class ArmSpec(Record):
     seeded_as: str | None = None  # the arm whose searches it repeats, as a control does
     stages: tuple[StageSpec, ...]
 
+    @property
+    def is_control(self) -> bool:
+        return any(stage.select and stage.select.control for stage in self.stages)
+
 
 class DataSpec(Record):
     kind: Literal["images", "table"]

@@ -95,7 +95,10 @@ class Comparison:
             test_share = arm.study.is_test[repeats].mean()
             # On one test set the repeats vary only the seeds, and the test would take that for all the noise.
             resampled = not arm.study.has_one_test_set
-            test = corrected_t_test(differences, test_share / (1 - test_share)) if resampled else TTest()
+            scored = arm.study.spec.data.rows * (1 - test_share if measure == CV_SCORE else test_share)
+            test = (
+                corrected_t_test(differences, test_share / (1 - test_share), scored) if resampled else TTest()
+            )
             difference = round(differences.mean(), 12)
             rows.append(
                 (label, other_label, len(repeats), difference, test.margin, wilcoxon(differences), test.p)

@@ -17,10 +17,12 @@ class TTest:
     margin: float = np.nan  # half the width of the 1 − ALPHA interval
 
 
-def corrected_t_test(differences: np.ndarray, test_to_train: float) -> TTest:
+def corrected_t_test(differences: np.ndarray, test_to_train: float, rows: float = np.inf) -> TTest:
     """The resampled t-test of Nadeau and Bengio (2003), two-sided.
 
     Splits of one dataset overlap, so the variance of the mean is (1/R + n_test/n_train) · s².
+    Models that differ by d on `rows` scored rows disagree on at least d · rows of them, and such a count
+    varies by about its square root. So s² is at least d / rows, however alike a few differences happen to be.
     """
     differences, repeats = differences.round(DECIMALS), len(differences)
     if repeats < 2:
@@ -29,7 +31,8 @@ def corrected_t_test(differences: np.ndarray, test_to_train: float) -> TTest:
         # Scores are coarse, so a few differences can be equal by chance, which would make t infinite.
         # All they then show is a common sign.
         return TTest(p=2.0 ** (1 - repeats) if differences[0] else 1.0)
-    error = np.sqrt((1 / repeats + test_to_train) * differences.var(ddof=1))
+    variance = max(differences.var(ddof=1), abs(differences.mean()) / rows)
+    error = np.sqrt((1 / repeats + test_to_train) * variance)
     return TTest(
         p=float(2 * stdtr(repeats - 1, -abs(differences.mean()) / error)),
         margin=float(stdtrit(repeats - 1, 1 - ALPHA / 2) * error),

@@ -27,6 +27,10 @@ def export_features(
         raise InputError(f"{features.spec} gives pictures, not columns, so it cannot be written as a table.")
     if out.suffix.lower() != ".csv" or out.is_dir() or out.resolve() == source.resolve():
         raise InputError(f"--out must name a .csv file other than the input, not {out}.")
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write to {out}: {out.parent} is not a folder that can be made.") from error
     images, facts = _read_images(source, label, groups)
     rows = _cached_rows(features, images, venue.row_cache)
     if rows is None:

@@ -132,13 +132,12 @@ class FinalModel:
 
         def standing(choice: Choice) -> tuple[bool, bool, bool, float]:
             last, own = choice.spec.stages[-1], runs[choice.spec.name]
-            is_control = bool(last.select and last.select.control)
             score = fmean(
                 self._cv_score(choice.spec, choice.planned, own[n]) for n in shared & own.keys() or own
             )
             return (
                 choice.spec.name == self._keep,
-                not is_control,
+                not choice.spec.is_control,
                 last.metric == self._study.spec.metric,
                 score,
             )

@@ -27,6 +27,9 @@ from tests.support import PROBE, blobs, run_cli
         ("run one-class.csv", "class"),
         ("report .", "not a study folder"),
         ("features table.csv --features patterns --out x.csv", "table of features already"),
+        ("features . --features patterns --out table.csv/x.csv", "not a folder"),
+        ("run table.csv --keep forest --out new", "arm to keep"),
+        ("run table.csv --searcher ssa", "pavesearch run --help"),
         ("", "COMMAND"),
     ],
 )

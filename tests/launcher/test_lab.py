@@ -8,7 +8,8 @@ import pytest
 
 from pavesearch.data.sample import write_sample
 from tests.launcher.lab import LAUNCHER_FILE, Lab
-from tests.launcher.machines import CHECKOUT, HOME, network, only_in_full, require, wait_until
+from tests.launcher.machines import HOME, network, only_in_full, require, wait_until
+from tests.support import journalled
 
 pytestmark = [pytest.mark.timeout(900), pytest.mark.xdist_group("lab")]
 
@@ -22,6 +23,7 @@ QUICK = {
     "ridgelet": "--models ridgelet:trainer=aheo,population=10,generations=3",
 }
 JOBS = "http://127.0.0.1:8265"
+JOB = ("ray", "job", "submit", "--address", JOBS, "--working-dir", "experiments")
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +51,7 @@ def submit(laptop, script, *arguments, status=0):
 
 def submit_job(lab, script, *arguments):
     command = ("python", f"{script}.py", f"{HOME}/photos", *arguments)
-    lab.owner.run("ray", "job", "submit", "--address", JOBS, "--working-dir", "experiments", "--", *command)
+    lab.owner.run(*JOB, "--", *command)
 
 
 def http_status(laptop, url, token=""):
@@ -94,12 +96,38 @@ def test_a_script_runs_as_a_job_through_the_tunnel(lab):
 
 
 @only_in_full
-@pytest.mark.parametrize("script", sorted(path.stem for path in CHECKOUT.glob("experiments/*.py")))
+@pytest.mark.parametrize("script", QUICK)
 def test_every_experiment_gives_the_same_trials_by_both_routes(lab, script):
     flags = (*SMALL, *QUICK[script].split())
     submit(lab.owner, script, "photos", *flags, "--out", f"ssh/{script}")
     submit_job(lab, script, *flags, "--out", f"{HOME}/jobs/{script}")
     assert finished_trials(lab.head.home / "ssh" / script) == finished_trials(lab.head.home / "jobs" / script)
+
+
+@only_in_full
+def test_the_optimizer_comparison_is_the_same_by_both_routes(lab):
+    flags = ("--budget", "100", "--repeats", "1", "--searchers", "aheo")
+    submit(lab.owner, "optimizers", "by-ssh", *flags)
+    lab.owner.run(*JOB, "--", "python", "optimizers.py", f"{HOME}/by-job", *flags)
+    by_ssh, by_job = (
+        [row["error"] for row in csv.DictReader((lab.head.home / folder / "cec2021/results.csv").open())]
+        for folder in ("by-ssh", "by-job")
+    )
+    assert len(by_ssh) == 10
+    assert by_ssh == by_job
+
+
+@only_in_full
+def test_a_stopped_job_resumes_to_the_trials_of_an_undisturbed_one(lab):
+    flags = ("--models", "svm", "--searchers", "ssa:population=2", "--budget", "1500", "--repeats", "1")
+    stopped, command = lab.head.home / "stopped", ("python", "sealed_cracks.py", f"{HOME}/photos", *flags)
+    lab.owner.run(*JOB, "--submission-id", "long", "--no-wait", "--", *command, "--out", f"{HOME}/stopped")
+    wait_until(lambda: journalled(stopped), "the first trial")
+    lab.owner.run("ray", "job", "stop", "--address", JOBS, "long")
+    assert journalled(stopped) < 1500
+    for out in ("stopped", "undisturbed"):
+        submit_job(lab, "sealed_cracks", *flags, "--out", f"{HOME}/{out}")
+    assert finished_trials(stopped) == finished_trials(lab.head.home / "undisturbed")
 
 
 @only_in_full

@@ -39,9 +39,7 @@ def run(data, out, quiet=True, **settings):
     study = Study(data, **{"budget": 4, "repeats": 2, "folds": 3} | settings, out=out)
     with study.folder.writing():
         console = make_console(quiet=quiet)
-        conduct(
-            study.plan, study.folder, study.venue, console, command="", recipe=None, keep=settings.get("keep")
-        )
+        conduct(study.plan, study.folder, study.venue, console, recipe=None, keep=settings.get("keep"))
     return StudyResult(study.folder.path)
 
 

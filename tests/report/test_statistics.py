@@ -94,3 +94,9 @@ def test_a_parameter_that_only_moved_along_with_another_gets_no_credit():
 
 def test_nothing_explains_a_constant_score():
     assert statistics.main_effects([np.arange(30) % 3], np.full(30, 0.5)).tolist() == [0]
+
+
+def test_one_image_in_each_of_two_repeats_is_no_evidence():
+    one_of_45 = np.array([0.0229, 0.0256])
+    assert statistics.corrected_t_test(one_of_45, 3 / 7).p < 0.05
+    assert statistics.corrected_t_test(one_of_45, 3 / 7, rows=45).p > 0.4

@@ -46,7 +46,9 @@ def best_so_far(arm: ArmView, effort: Effort) -> pd.DataFrame:
 
 
 def convergence(comparison: Comparison, effort: Effort) -> list[Block]:
-    curves = {label: best_so_far(arm, effort) for label, arm in comparison.arms.items()}
+    # A control repeats another arm's search only to learn its size, and would hide that arm's curve.
+    searching = {label: arm for label, arm in comparison.arms.items() if not arm.spec.is_control}
+    curves = {label: best_so_far(arm, effort) for label, arm in searching.items()}
     curves = {label: curve for label, curve in curves.items() if len(curve)}
     if not curves:
         return []
@@ -54,7 +56,7 @@ def convergence(comparison: Comparison, effort: Effort) -> list[Block]:
     end = max(curve[effort].iloc[-1] for curve in curves.values())
     floor = min(curve["lower"].iloc[int(CROPPED_SHARE * len(curve)) :].min() for curve in curves.values())
     ceiling = max(curve["upper"].max() for curve in curves.values())
-    stages = {label: arm.spec.stages[arm.searched_stage] for label, arm in comparison.arms.items()}
+    stages = {label: arm.spec.stages[arm.searched_stage] for label, arm in searching.items()}
     for label, curve in curves.items():
         curve["last"] = curve.index == curve.index[-1]
         if stages[label].searcher == "none":  # one evaluation, drawn as a level for the others to reach
@@ -86,7 +88,7 @@ def convergence(comparison: Comparison, effort: Effort) -> list[Block]:
         ],
     }
     caption = "Median and quartiles over repeats of the best score so far, up to the dot."
-    if any(len(arm.spec.stages) > 1 for arm in comparison.arms.values()):
+    if any(len(arm.spec.stages) > 1 for arm in searching.values()):
         caption += " An arm of several stages shows the last one that it searched."
     if len(set(map(objective, stages.values()))) > 1:
         caption += " These arms maximise different objectives, so their heights cannot be compared."

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from pavesearch.plugins import parse_spec
 from pavesearch.records.spec import About, ArmSpec, StageSpec
 from pavesearch.report.blocks import Block, Note, Table
 from pavesearch.report.statistics import ALPHA
@@ -25,7 +26,8 @@ def _stage_phrase(stage: StageSpec) -> str:
         return f"fitted {model} on a random set of as many columns"
     if stage.searcher == "none":
         return f"fitted {model} with fixed settings"
-    name, _, options = stage.searcher.partition(":")
+    name, given = parse_spec(stage.searcher)
+    options = ", ".join(f"{key}={value}" for key, value in given.items())
     searcher = SEARCHER_NAMES.get(name, name) + (f" ({options})" if options else "")
     search = f"by {searcher} within {counted(stage.budget, 'evaluation')}"
     search += ", stopping trailing candidates early" if stage.race is not None else ""
@@ -57,12 +59,14 @@ def paragraph(study: StudyView) -> list[Note]:
     apart = "No group or duplicate lay on both sides of a split or fold."
     if any(np.intersect1d(groups[test], groups[~test]).size for test in study.is_test):
         apart = "The data's own test part shares groups with the training part, which flatters the scores."
+    has_networks = any(arm.features.startswith("pixels") for arm in spec.arms)
     sentences = [
         f"The data were {rows} in {len(data.classes)} classes ({listed(data.classes, 12)}).",
-        f"Grouping: {study.about.grouping} {apart}",
+        f"{study.about.grouping} {apart}",
         f"{splitting} {test_share:.0%} of the rows; all arms shared the splits.",
-        f"Candidates were scored by {spec.folds}-fold cross-validation within the training part (deep "
-        "networks on one validation split), and everything that was fitted saw training rows only.",
+        f"Candidates were scored by {spec.folds}-fold cross-validation within the training part"
+        f"{' (deep networks on one validation split)' if has_networks else ''}, "
+        "and everything that was fitted saw training rows only.",
         *map(_arm_sentence, spec.arms),
         "The best candidate of each run was refitted on the training part and scored once on the test part.",
     ]
