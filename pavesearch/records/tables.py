@@ -1,6 +1,5 @@
 """The study's tables, derived from its journal and its runs."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,7 @@ import pandas as pd
 from pavesearch.metrics import METRICS, per_class_metrics, undefined_metrics
 from pavesearch.records.files import write_csv
 from pavesearch.records.folder import StudyFolder
-from pavesearch.records.journal import read_journal
+from pavesearch.records.journal import Trial, read_journal
 from pavesearch.records.runs import RunResult
 from pavesearch.records.spec import ArmSpec, StudySpec
 
@@ -93,11 +92,13 @@ def trials_table(spec: StudySpec, journal: Path) -> pd.DataFrame:
         for arm in spec.arms
         for number, stage in enumerate(arm.stages)
     }
-    rows: Iterator[dict[str, Any]] = (
-        {"error": "", **trial, **stages[trial["arm"], trial["stage"]], "params": _json(trial["params"])}
-        for trial in read_journal(journal)
-    )
-    table = pd.DataFrame(([row[column] for column in TRIAL_COLUMNS] for row in rows), columns=TRIAL_COLUMNS)
+
+    def row(trial: Trial) -> list[Any]:
+        stage = stages[trial["arm"], trial["stage"]]
+        cells: dict[str, Any] = {"error": "", **trial, **stage, "params": _json(trial["params"])}
+        return [cells[column] for column in TRIAL_COLUMNS]
+
+    table = pd.DataFrame(map(row, read_journal(journal)), columns=TRIAL_COLUMNS)
     table = table.astype({"score": float, "seconds": float})
     return table.sort_values(["arm", "repeat", "stage", "index"], ignore_index=True)
 
