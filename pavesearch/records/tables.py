@@ -70,7 +70,8 @@ def classes_table(spec: StudySpec, runs: list[RunResult]) -> pd.DataFrame:
     rows = []
     for arm, run in _in_order(spec, runs):
         confusion = np.array(run.confusion)
-        metrics, undefined = {**per_class_metrics(confusion), "auc": run.auc}, undefined_metrics(confusion)
+        metrics = {**per_class_metrics(confusion), "auc": np.array(run.auc)}
+        undefined = undefined_metrics(confusion)
         rows += [
             {
                 "arm": arm.name,
