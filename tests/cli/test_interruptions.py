@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import signal
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -19,8 +20,13 @@ def command(tmp_path):
     return ["run", tmp_path / "table.csv", "--models", f"{PROBE}:sleep=0.04", *search]
 
 
-def alive(processes):
-    return [each for each in processes if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
+def alive(processes, named=""):
+    found = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):  # it may end while it is being looked at
+            running = process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+            found += [process] if running and named in " ".join(process.cmdline()) else []
+    return found
 
 
 def stop_midway(arguments, folder, trials, stop):
@@ -32,8 +38,9 @@ def stop_midway(arguments, folder, trials, stop):
     assert len(children) > 3
     if process.returncode == -signal.SIGKILL:
         # Ray's two agents spend a minute trying to report the death before they follow.
-        for agent in (child for child in alive(children) if "Agent" in " ".join(child.cmdline())):
-            agent.kill()
+        for agent in alive(children, named="Agent"):
+            with suppress(psutil.NoSuchProcess):
+                agent.kill()
     wait_until(lambda: not alive(children), seconds=30)
     assert trials <= journalled(folder) < 64
     return process.returncode, err

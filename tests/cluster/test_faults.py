@@ -25,7 +25,7 @@ class Subject:
     def __init__(self, folder):
         self.table, self.log = folder / "table.csv", folder / "fits"
         blobs().to_csv(self.table, index=False)
-        self.settings = {"models": f"{PROBE}:log={self.log},sleep=0.08", "searchers": "ssa,woa,random"}
+        self.settings = {"models": f"{PROBE}:log={self.log},sleep=0.12", "searchers": "ssa,woa,random"}
         self.settings |= {"budget": TRIALS // 3, "repeats": 1, "folds": 2}
         self.expected = read_trials(self.run(folder / "undisturbed"))
 
@@ -124,7 +124,7 @@ def test_a_study_resumes_after_its_driver_is_stopped_or_killed_and_after_the_hea
         # Ray ends a driver once its head has been gone this long; the default is a minute.
         patience = {**os.environ, "RAY_gcs_rpc_server_reconnect_timeout_s": "5"}
         driver, wanted = (
-            start_cli(*subject.command(tmp_path, lab.address), env=patience),
+            start_cli(*subject.command(tmp_path, lab.address), "--cpus=1", env=patience),
             journalled(tmp_path) + 5,
         )
         wait_until(lambda: journalled(tmp_path) >= wanted)  # noqa: B023
