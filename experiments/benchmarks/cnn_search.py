@@ -9,14 +9,13 @@ The peer runs once for each GPU fraction, and its fastest run counts.
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import cv2
 import numpy as np
+from whole_command import timed
 
 
 def peer(folder, trials, epochs, fraction):
@@ -73,12 +72,6 @@ def peer(folder, trials, epochs, fraction):
     print(json.dumps([float(np.mean(predicted == y[test])), configs]))
 
 
-def timed(*command):
-    began = time.perf_counter()
-    done = subprocess.run([sys.executable, *map(str, command)], check=True, stdout=subprocess.PIPE, text=True)
-    return time.perf_counter() - began, done.stdout
-
-
 def describe(seconds, accuracy, configs):
     # Small batches cost most, so a search that happened to try more of them did more work.
     steps = np.mean([1000 / config["batch_size"] for config in configs])
@@ -113,6 +106,7 @@ def main():
             "--repeats=1",
         ]
         ours, _ = timed(
+            sys.executable,
             "-m",
             "pavesearch",
             "run",
@@ -128,7 +122,9 @@ def main():
         print("pavesearch:", describe(ours, accuracy, trials["params"].map(json.loads)), flush=True)
         for fraction in filter(None, args.fractions.split(",")):
             sizes = ["--epochs", args.epochs, "--trials", args.trials]
-            seconds, output = timed(__file__, "--be-peer", folder, "--fractions", fraction, *sizes)
+            seconds, output = timed(
+                sys.executable, __file__, "--be-peer", folder, "--fractions", fraction, *sizes
+            )
             figures = describe(seconds, *json.loads(output.splitlines()[-1]))
             print(f"Ray Tune at {fraction} GPU: {figures}: {seconds / ours:.2f}x", flush=True)
 

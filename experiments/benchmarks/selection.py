@@ -9,14 +9,13 @@ cores, with the same splits, folds, forest size, transfer and fitness.
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from whole_command import timed
 
 AGENTS, TREES, WEIGHT, FOLDS = 20, 100, 0.7, 2
 
@@ -45,12 +44,6 @@ def peer_run(file, repeat, budget):
     best = WOA.OriginalWOA(budget // AGENTS - 1, AGENTS).solve({**problem, "log_to": None}, seed=repeat)
     mask = best.solution > 0.5
     return accuracy(mask, fold_of >= 0, fold_of < 0), int(mask.sum()), len(known)
-
-
-def timed(*command):
-    began = time.perf_counter()
-    done = subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True)
-    return time.perf_counter() - began, done.stdout
 
 
 def describe(seconds, figures):

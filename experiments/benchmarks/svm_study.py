@@ -7,7 +7,6 @@ Every contender searches the same space by accuracy on 90/10 splits, 100 evaluat
 
 import argparse
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -15,6 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from whole_command import timed
 
 BUDGET, CORES = 100, os.cpu_count()
 C_RANGE, GAMMA_RANGE = (0.1, 1000), (0.01 / 28, 10 / 28)
@@ -108,12 +108,6 @@ def rates_on_ray(table, runs, tune_trials, folder):
         return start_up, study.results["distinct"].sum() / seconds, tune_rate(table, tune_trials, str(folder))
 
 
-def timed(*command):
-    began = time.perf_counter()
-    output = subprocess.run([sys.executable, *map(str, command)], check=True, capture_output=True, text=True)
-    return time.perf_counter() - began, output.stdout
-
-
 def write_table(source, path):
     if source:
         rows = np.loadtxt(source, delimiter=",", skiprows=1)[:, 1:]
@@ -152,10 +146,12 @@ def main():
         print(f"  Ray Tune {tune:.1f}: {ours / tune:.1f}x")
         print(f"  Optuna, random sampler {optuna:.0f}: {ours / optuna:.1f}x")
 
-        theirs, accuracy = timed(__file__, "--only-tpe", "--table", table, "--runs", args.runs)
+        theirs, accuracy = timed(
+            sys.executable, __file__, "--only-tpe", "--table", table, "--runs", args.runs
+        )
         flags = ["--models=svm:balanced=false", "--metric=accuracy", "--test-size=0.1", f"--budget={BUDGET}"]
         flags += ["--searchers=ssa,woa,aheo,optuna", f"--repeats={args.runs // 4}", "--out", folder / "whole"]
-        whole, _ = timed("-m", "pavesearch", "run", table, *flags)
+        whole, _ = timed(sys.executable, "-m", "pavesearch", "run", table, *flags)
         own_accuracy = pd.read_csv(folder / "whole/results.csv")["accuracy"].mean()
         print(f"Whole command: pavesearch {whole:.1f} s (test accuracy {own_accuracy:.3f})")
         print(f"  Optuna, TPE {theirs:.1f} s (test accuracy {float(accuracy):.3f}): {theirs / whole:.2f}x")
