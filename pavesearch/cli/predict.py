@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pavesearch.predict.photos import Inspector
     from pavesearch.predict.survey import Survey
 
+RENAMINGS: dict[str, Any] = {"action": "append", "default": [], "metavar": "OLD=NEW,..."}
 _CHUNK_SECONDS = 3600.0
 
 
@@ -25,6 +26,7 @@ def predict(
     features: str | None,
     address: str | None,
     user: str | None,
+    cpus: int | None,
     **tiling: Any,
 ) -> None:
     """Classify patches, whole photos or a table with a saved model.
@@ -37,6 +39,8 @@ def predict(
     from pavesearch.predict.survey import Survey
     from pavesearch.records.files import write_csv
 
+    if cpus is not None and cpus < 1:
+        raise InputError(f"--cpus must be at least 1, got {cpus}.")
     target = _table_file(out, paths)
     options = Tiling(**{name: value for name, value in tiling.items() if value is not None})
     saved = load(model, features=features)
@@ -44,10 +48,10 @@ def predict(
         write_csv(target, table := saved.predict(paths))
         print(f"Wrote {len(table):,} predictions to {target}.")
         return
-    survey = Survey(Inspector(saved, options), paths, target)
+    survey = Survey(Inspector(saved, options, cpus=1 if address else cpus), paths, target)
     with survey.open():
         if address:
-            _spread(survey, address, user)
+            _spread(survey, address, user, cpus)
         else:
             for chunk in survey.pending():
                 survey.record(chunk, survey.inspector.inspect(chunk))
@@ -75,7 +79,7 @@ class _Inspection:
         return self.inspector.inspect(chunk)
 
 
-def _spread(survey: "Survey", address: str, user: str | None) -> None:
+def _spread(survey: "Survey", address: str, user: str | None, cpus: int | None) -> None:
     """This process reads the files and writes the results, so the nodes need no shared disk."""
     import asyncio
     import uuid
@@ -89,7 +93,7 @@ def _spread(survey: "Survey", address: str, user: str | None) -> None:
         from pavesearch.cluster.units import Job, Unit
 
         session = Session(
-            shared=shared, user=user or default_user(), study=survey.out.name, cpus=None, gpus=None
+            shared=shared, user=user or default_user(), study=survey.out.name, cpus=cpus, gpus=None
         )
         job = Job(uuid.uuid4().hex, _Inspection(survey.inspector), session.needs(1, 0))
         pending = survey.pending()
@@ -126,7 +130,7 @@ def evaluate(
     from pavesearch.predict.saved import load
     from pavesearch.records.files import write_csv
 
-    target, renamings = out and _table_file(out, [data]), (_pairs(mapping), _pairs(merge))
+    target, renamings = out and _table_file(out, [data]), (read_pairs(mapping), read_pairs(merge))
     saved, dataset = load(model, features=features), load_dataset(data, label=label, groups=groups)
     result = evaluation.evaluate(saved, dataset, *renamings)
     print(f"{dataset.source}: {result.confusion.to_numpy().sum():,} rows scored. {dataset.grouping}")
@@ -149,7 +153,7 @@ def _interval(value: float, low: float, high: float) -> str:
     return f"{value:.3f}" if math.isnan(low) else f"{value:.3f} [{low:.3f}, {high:.3f}]"
 
 
-def _pairs(texts: list[str]) -> dict[str, str]:
+def read_pairs(texts: list[str]) -> dict[str, str]:
     pairs = [piece.partition("=") for text in texts for piece in text.split(",")]
     for old, equals, _ in pairs:
         if not equals:
@@ -179,12 +183,14 @@ def add_to(commands: Commands) -> None:
     parser.add_argument("--mm-per-pixel", type=float, metavar="MM", help="of the photos; they are rescaled")
     parser.add_argument("--training-mm-per-pixel", type=float, metavar="MM", help="of the training patches")
     parser.add_argument("--unsure-below", type=float, metavar="CONFIDENCE", help="default: 0.6")
+    parser.add_argument("--cpus", type=int, metavar="N", help="for hand-made features, or of the cluster")
     parser.add_argument("--address", help="spread the photos over this Ray cluster: `auto` or HOST:PORT")
     parser.add_argument("--user", metavar="NAME", help="whose share of the cluster to use")
 
     _add_model(parser := add_command(commands, evaluate))
     add_data(parser)
-    listing: dict[str, Any] = {"action": "append", "default": [], "metavar": "OLD=NEW,..."}
-    parser.add_argument("--map", dest="mapping", help="rename the data's classes; OLD= leaves out", **listing)
-    parser.add_argument("--merge", help="rename the model's classes; several may become one", **listing)
+    parser.add_argument(
+        "--map", dest="mapping", help="rename the data's classes; OLD= leaves out", **RENAMINGS
+    )
+    parser.add_argument("--merge", help="rename the model's classes; several may become one", **RENAMINGS)
     parser.add_argument("--out", metavar="FILE.csv", help="also write the metrics there")

@@ -1,8 +1,11 @@
 """What every feature set provides, and the work that all of them share."""
 
 import copy
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,6 +19,8 @@ from pavesearch.plugins import format_spec, unknown
 from pavesearch.search.space import Choice, Domain
 
 Stages = dict[str, np.ndarray]
+
+_threads: ContextVar[int] = ContextVar("threads", default=1)
 
 
 class FeatureSet:
@@ -32,6 +37,7 @@ class FeatureSet:
     cached: bool = True
     pretrained: bool = False
     tabular: bool = True
+    threaded: bool = False  # `describe` may run in several threads at once, and releases the GIL
 
     _origin: str = ""  # `file.py:Name`, for a set that was loaded from there
 
@@ -45,12 +51,31 @@ class FeatureSet:
 
     def describe_all(self, images: Iterable[np.ndarray], device: str) -> np.ndarray:
         """The rows of preprocessed images, which are decoded as they are asked for."""
-        rows = [self.describe(image, {}) for image in images]
+        if self.threaded and _threads.get() > 1:
+            rows = self._describe_in_threads(iter(images), _threads.get())
+        else:
+            rows = [self.describe(image, {}) for image in images]
         if len(shapes := {np.shape(row) for row in rows}) > 1:
             raise InputError(
                 f"Features {self.spec} gave rows of shapes {sorted(shapes)}: every image needs the same."
             )
         return np.array(rows)
+
+    def _describe_in_threads(self, images: Iterator[np.ndarray], threads: int) -> list[np.ndarray]:
+        """Each thread takes the next image when it is free, so that few are in memory at once."""
+        numbered, turn, rows = enumerate(images), threading.Lock(), {}
+
+        def work() -> None:
+            while True:
+                with turn:
+                    if not (taken := next(numbered, None)):
+                        return
+                rows[taken[0]] = self.describe(taken[1], {})
+
+        with ThreadPoolExecutor(threads) as pool:
+            for done in [pool.submit(work) for _ in range(threads)]:
+                done.result()
+        return [rows[number] for number in range(len(rows))]
 
     def columns(self) -> list[str] | None:
         """The column names, if they are known before extraction."""
@@ -133,7 +158,7 @@ class FeatureSet:
         filtered = settings["median"] or settings["clahe"] or settings["sharpen"]
         side = None if filtered else self.longest_side()
         images = (preprocess(decode_image(data, longest_side=side), settings, {}) for data in encoded)
-        with _one_thread():
+        with using_threads(1):
             rows = self.describe_all(images, device)
         if not self.tabular:
             return rows
@@ -179,13 +204,14 @@ class FeatureSet:
 
 
 @contextmanager
-def _one_thread() -> Iterator[None]:
-    """Ray has given the task one core; OpenCV would take them all."""
+def using_threads(count: int) -> Iterator[None]:
+    """Let a `threaded` set describe this many images at once. OpenCV, left alone, would take all cores."""
     import cv2
 
-    threads = cv2.getNumThreads()
+    threads, token = cv2.getNumThreads(), _threads.set(count)
     cv2.setNumThreads(1)
     try:
         yield
     finally:
         cv2.setNumThreads(threads)
+        _threads.reset(token)

@@ -16,6 +16,7 @@ class DarkLines(FeatureSet):
     """At three scales: how strong the darkest lines are, and how they line up in four directions."""
 
     name = "dark-lines"
+    threaded = True
     options = {"sigma": Setting(1.0, 0.5, 8, search=(0.7, 1.0, 1.4, 2.0))}  # of the finest scale
 
     def columns(self) -> list[str]:

@@ -12,6 +12,7 @@ class Lbp(FeatureSet):
     """The whole histogram of the whole image, of which `sealed` keeps three moments."""
 
     name = "lbp"
+    threaded = True
 
     def columns(self) -> list[str]:
         return [f"{kind}_{code}" for kind in ("attractive", "repulsive") for code in range(CODES)]

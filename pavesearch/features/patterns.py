@@ -15,6 +15,7 @@ class Patterns(FeatureSet):
     """Projections of edge maps, colour moments and co-occurrence texture."""
 
     name = "patterns"
+    threaded = True
     options = {"sigma": SIGMA, "distance": Setting(1, 1, 64, search=(1, 2, 4)), "colour": Setting(True)}
 
     def columns(self) -> list[str]:
@@ -40,9 +41,9 @@ class Patterns(FeatureSet):
         stages["Grey"] = levels
         row: list[float] = []
         for index, (direction, picture) in enumerate(zip(PROFILES.values(), maps, strict=True)):
-            profile = statistics.line_means(picture, min(index, 1)) / PAPER_SIDE
+            profile, summary = statistics.line_profile(picture, min(index, 1), PAPER_SIDE)
             stages[f"{direction} edges"], stages[f"{direction} projection"] = picture, profile
-            row += statistics.summarise(profile)[index // 2 :]  # the diagonals have no minimum
+            row += summary[index // 2 :]  # the diagonals have no minimum
         if settings["colour"]:
             row += statistics.colour_moments(image)[::-1, :2].ravel().tolist()
         return np.array([*row, *cooccurrence.cooccurrence(levels, settings["distance"])])

@@ -15,6 +15,7 @@ class Sealed(FeatureSet):
     """Projections of the steerable filter's response, then colour and texture of the main dark object."""
 
     name = "sealed"
+    threaded = True
     options = {
         "sigma": SIGMA,
         "window": Setting(8, 1, 15, search=(4, 8, 12)),

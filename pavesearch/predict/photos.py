@@ -15,6 +15,7 @@ from pavesearch.data.images import decode_image
 from pavesearch.data.limits import MAX_PIXELS, check_limit
 from pavesearch.data.text import printable
 from pavesearch.errors import InputError
+from pavesearch.features.base import using_threads
 from pavesearch.predict.card import PatchSizes, Size
 from pavesearch.predict.overlay import draw_overlay
 from pavesearch.predict.sources import ImageFile
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 COLUMNS = ("path", "label", "confidence", "x", "y", "width", "height", "unsure", "unlike_training", "problem")
 WHOLE_PHOTO_FACTOR = 2  # our choice: a side this many times the usual patch's makes a whole photo
 TILES_AT_ONCE = 256
+MOST_THREADS = 4  # the tiles' threads share the GIL
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,7 @@ class Inspector:
     model: "SavedModel"
     tiling: Tiling
     overlays: bool = True
+    cpus: int | None = None  # for the tiles of one photo; None is all
 
     def inspect(self, files: Sequence[ImageFile]) -> list[tuple[Finding, bytes | None]]:
         """For each file, its finding and a whole photo's overlay. A bad file is a finding with a problem."""
@@ -146,7 +149,8 @@ class Inspector:
             for first in range(0, len(corners), TILES_AT_ONCE):
                 some = corners[first : first + TILES_AT_ONCE]
                 tiles = [pixels[y : y + height, x : x + width] for y, x in some]
-                self._enter(finding, self.model.judge_tiles(tiles))
+                with using_threads(min(self.cpus or cv2.getNumberOfCPUs(), MOST_THREADS)):
+                    self._enter(finding, self.model.judge_tiles(tiles))
         if not finding.tiled:
             return None
         finding.position = read_position(content)

@@ -51,6 +51,13 @@ def test_a_tile_is_judged_as_that_patch_alone_at_any_stated_scale(model_file, pa
         model.predict(closer, mm_per_pixel=0.5)
 
 
+def test_threads_change_no_tile(model_file, mosaic, tmp_path):
+    Image.fromarray(np.tile(mosaic, (3, 3, 1))).save(photo := tmp_path / "photo.bmp")
+    model, (chunk,) = pavesearch.load(model_file), chunks([str(photo)])
+    alone, together = (Inspector(model, Tiling(), cpus=cpus).inspect(chunk) for cpus in (1, 4))
+    assert alone == together and len(alone[0][0].labels) == 180
+
+
 def test_only_unfamiliar_photos_get_a_notice(model_file, mosaic, tmp_path, command):
     Image.fromarray(mosaic).save(tmp_path / "usual.png")
     Image.fromarray(mosaic).resize((1280, 1024), Image.BICUBIC).save(tmp_path / "enlarged.png")

@@ -6,4 +6,4 @@ The inner loops run over 1-D slices with plain indices, which is the form that t
 import numba
 
 # Reordered sums let the compiler use vector instructions; NaN and infinity keep their meaning.
-kernel = numba.njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})

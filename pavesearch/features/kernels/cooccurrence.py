@@ -17,9 +17,8 @@ def cooccurrence(levels: np.ndarray, distance: int) -> tuple[float, float, float
     for i in range(len(flat)):
         darkest, brightest = min(darkest, flat[i]), max(brightest, flat[i])
     span = np.int64(brightest) - np.int64(darkest) + 1
-    stride = np.uint16(span)
     counts = np.zeros(span * span, np.uint32)
-    cells, ramp = np.empty(width, np.uint16), np.empty(span)
+    cells, ramp = np.empty(len(flat), np.uint16), np.empty(span)
     for i in range(span):
         ramp[i] = i
     slant = int(distance / np.sqrt(2.0) + 0.5)
@@ -29,15 +28,7 @@ def cooccurrence(levels: np.ndarray, distance: int) -> tuple[float, float, float
         if rows <= 0 or length <= 0:  # no pairs: as on a flat patch
             correlation, energy, homogeneity = correlation + 1, energy + 1, homogeneity + 1
             continue
-        last = np.uint16(0)
-        for y in range(rows):
-            here, there = levels[y, max(-dx, 0) :], levels[y + dy, max(dx, 0) :]
-            for x in range(length):
-                low, high = min(here[x], there[x]), max(here[x], there[x])
-                cells[x] = (high - low) * stride + (low - darkest)
-                last = max(last, cells[x])
-            for x in range(length):
-                counts[cells[x]] += 1
+        last = _count_pairs(levels, dy, dx, darkest, np.uint16(span), cells, counts)
         pairs = rows * length
         squared_gaps = squared_counts = closeness = level_sum = level_squares = 0.0
         for gap in range(last // span + 1):
@@ -61,3 +52,36 @@ def cooccurrence(levels: np.ndarray, distance: int) -> tuple[float, float, float
         energy += np.sqrt(squared_counts) / pairs
         homogeneity += closeness / pairs
     return contrast / 4, correlation / 4, energy / 4, homogeneity / 4
+
+
+@kernel
+def _count_pairs(
+    levels: np.ndarray,
+    dy: int,
+    dx: int,
+    darkest: np.uint8,
+    stride: np.uint16,
+    cells: np.ndarray,
+    counts: np.ndarray,
+) -> np.uint16:
+    """Add one direction's pairs to `counts`, and return the last cell that was used.
+
+    The picture is taken as one long line, since the ends of short lines do not vectorise. The pairs that
+    wrap around its side go to cell 0, and are taken off again.
+    """
+    height, width = levels.shape
+    here, used = levels.reshape(-1), cells[: (height - dy) * width]
+    there = here[dy * width + dx :]
+    for i in range(min(len(used), len(there))):
+        low, high = min(here[i], there[i]), max(here[i], there[i])
+        used[i] = np.uint16(high - low) * stride + np.uint16(low - darkest)
+    for start in range(width - dx if dx > 0 else 0, len(used), width):
+        for i in range(abs(dx)):
+            used[start + i] = 0
+    last = np.uint16(0)
+    for i in range(len(used)):
+        last = max(last, used[i])
+    for i in range(len(used)):
+        counts[used[i]] += 1
+    counts[0] -= (height - dy) * abs(dx)
+    return last

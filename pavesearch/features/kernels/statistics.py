@@ -6,6 +6,8 @@ from pavesearch.features.kernels import kernel
 
 FLAT = 1e-4  # a filter response this small is rounding noise
 
+Summary = tuple[float, float, float, float, float]
+
 
 @kernel
 def split_grey(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -22,7 +24,7 @@ def split_grey(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def summarise(values: np.ndarray) -> tuple[float, float, float, float, float]:
+def summarise(values: np.ndarray) -> Summary:
     """The minimum, mean, standard deviation, skewness and maximum of a profile."""
     low = high = values[0]
     total = second = third = 0.0
@@ -84,24 +86,24 @@ def _gain(squared_bits: np.int32) -> np.float32:
 
 
 @kernel
-def line_means(picture: np.ndarray, axis: int) -> np.ndarray:
-    """The means of an 8-bit picture's columns (axis 0) or rows (axis 1)."""
+def line_profile(picture: np.ndarray, axis: int, divisor: int) -> tuple[np.ndarray, Summary]:
+    """The means of an 8-bit picture's columns (axis 0) or rows (axis 1) over `divisor`, and their summary."""
     height, width = picture.shape
     sums = np.zeros(height if axis else width, np.int32)
     for y in range(height):
         row = picture[y]
         if axis:
-            total = 0
+            total = np.int32(0)
             for x in range(width):
-                total += row[x]
+                total = np.int32(total + row[x])
             sums[y] = total
         else:
             for x in range(width):
                 sums[x] += row[x]
-    means = np.empty(len(sums))
+    profile = np.empty(len(sums))
     for i in range(len(sums)):
-        means[i] = sums[i] / (width if axis else height)
-    return means
+        profile[i] = sums[i] / (width if axis else height) / divisor
+    return profile, summarise(profile)
 
 
 @kernel
