@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pavesearch.api import Study, StudyResult
     from pavesearch.bench import Bench
+    from pavesearch.data.annotations.cutting import cut
     from pavesearch.errors import InputError, StudyError
     from pavesearch.models import Estimator
     from pavesearch.predict.saved import load
@@ -26,6 +27,7 @@ __all__ = [
     "Study",
     "StudyError",
     "StudyResult",
+    "cut",
     "load",
     "minimize",
 ]
@@ -34,6 +36,7 @@ __all__ = [
 _HOMES = {
     "api": ("Study", "StudyResult"),
     "bench": ("Bench",),
+    "data.annotations.cutting": ("cut",),
     "errors": ("InputError", "StudyError"),
     "models": ("Estimator",),
     "predict.saved": ("load",),

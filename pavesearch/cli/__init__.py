@@ -6,10 +6,11 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from pavesearch.cli import bench, data, predict, results, run, status
+from pavesearch.cli import bench, cut, data, predict, results, run, status
 from pavesearch.errors import InputError, StudyError
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+_RESUMABLE = "Finished work is kept, and the same command resumes."
 
 
 class _Parser(argparse.ArgumentParser):
@@ -20,7 +21,7 @@ class _Parser(argparse.ArgumentParser):
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     parser = _Parser(prog="pavesearch", description="Search and compare classifiers for pavement cracks.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in (run, bench, data, predict, results, status):
+    for module in (run, bench, cut, data, predict, results, status):
         module.add_to(commands)
     logging.basicConfig(format="%(message)s")
     try:
@@ -33,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except (InputError, StudyError, OSError) as error:
         print("Error:", *str(error).splitlines(), file=sys.stderr)
         sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)
-    except KeyboardInterrupt:
-        print("Interrupted. Finished work is kept, and the same command resumes.", file=sys.stderr)
+    except KeyboardInterrupt as interrupt:
+        print("Interrupted.", str(interrupt) or _RESUMABLE, file=sys.stderr)
         sys.exit(INTERRUPTED)
     sys.exit(0)

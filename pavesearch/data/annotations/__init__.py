@@ -1,0 +1,1 @@
+"""Photos with boxes, outlines or masks, and cutting them into labelled patches."""
