@@ -32,6 +32,15 @@ class FeatureSample:
 
 
 @dataclass(frozen=True)
+class Traits:
+    """What should say nothing about the class, for a sample of the images."""
+
+    rows: np.ndarray
+    sizes: np.ndarray  # width, height
+    colours: np.ndarray  # the means of red, green and blue
+
+
+@dataclass(frozen=True)
 class Example:
     """A test row, with its scores averaged over the repeats that tested it."""
 
@@ -69,6 +78,18 @@ def read_feature_sample(folder: StudyFolder, features: str) -> FeatureSample | N
 
 def write_feature_sample(folder: StudyFolder, features: str, sample: FeatureSample) -> None:
     write_arrays(feature_sample_path(folder, features), **asdict(sample))
+
+
+def traits_path(folder: StudyFolder) -> Path:
+    return folder.path / "exhibits" / "traits.npz"
+
+
+def read_traits(folder: StudyFolder) -> Traits | None:
+    return Traits(**read_arrays(path)) if (path := traits_path(folder)).exists() else None
+
+
+def write_traits(folder: StudyFolder, traits: Traits) -> None:
+    write_arrays(traits_path(folder), **asdict(traits))
 
 
 def spread_over_classes(rows: np.ndarray, labels: np.ndarray, limit: int) -> np.ndarray:

@@ -7,16 +7,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from pavesearch.data.text import printable
+from pavesearch.data.text import counted, printable
 from pavesearch.metrics import METRICS, confusion_matrix
 from pavesearch.records import TEST
+from pavesearch.records.exhibits import read_traits
 from pavesearch.records.folder import StudyFolder
 from pavesearch.records.runs import Predictions, RunResult
 from pavesearch.records.spec import ArmSpec, StudySpec
 from pavesearch.records.tables import classes_table, results_table
 from pavesearch.report.charts import ARM_COLOURS
 from pavesearch.report.history import History
-from pavesearch.report.wording import counted
+from pavesearch.report.shortcuts import Probe, probe_traits
 
 
 def outline(spec: StudySpec) -> str:
@@ -78,6 +79,14 @@ class StudyView:
             confusion = confusion_matrix(truth, np.full(len(truth), commonest), classes)
             scores.append({name: metric(confusion) for name, metric in METRICS.items()} | {"auc": 0.5})
         return pd.DataFrame(scores)
+
+    @cached_property
+    def probes(self) -> dict[str, Probe]:
+        """What size alone and colour alone score, on the same repeats. Empty without stored traits."""
+        if not (self.runs and (traits := read_traits(self.folder))):
+            return {}
+        is_test = self.is_test[self.results["repeat"].unique()]
+        return probe_traits(traits, self.rows["labels"].astype(np.int64), is_test)
 
     @cached_property
     def arms(self) -> list["ArmView"]:

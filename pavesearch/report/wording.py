@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
+from pavesearch.data import text
+
+counted = text.counted
+
 TEST_METRICS = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
@@ -36,16 +40,12 @@ def gap(difference: float) -> str:
     return f"{abs(difference):.3f}" if abs(difference) >= 0.0005 else "under 0.001"
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
-
-
 def listed(names: Iterable[str], limit: int = 4) -> str:
     """`a, b and c`. A longer list ends in a count of the rest."""
     parts = list(names)
     if len(parts) > limit:
-        parts[limit - 1 :] = [f"{len(parts) - limit + 1} more"]
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+        return text.listed(parts, limit - 1)
+    return " and ".join(filter(None, [text.listed(parts[:-1], limit), *parts[-1:]]))
 
 
 def p_value(p: float) -> str:

@@ -3,15 +3,25 @@
 import numpy as np
 import pandas as pd
 
+from pavesearch.data.text import counted
 from pavesearch.records.exhibits import SUMMARY, read_feature_sample
 from pavesearch.report import charts
-from pavesearch.report.blocks import Block, Figure, Note, Table
+from pavesearch.report.blocks import Block, Figure, Note, Table, mean_and_spread
+from pavesearch.report.sections.compare import LEADING_METRICS, MAJORITY
+from pavesearch.report.shortcuts import COLOUR, SIZE
 from pavesearch.report.view import StudyView
-from pavesearch.report.wording import counted
+from pavesearch.report.wording import TEST_METRICS, metric_name
 
 BARS = 30
 DISTRIBUTIONS = 12
 ROWS_PER_CLASS = 2
+SHORTCUT_ADVICE = {
+    SIZE: "A model can learn how the images were cropped. Cut them to one size, as pavesearch cut does.",
+    COLOUR: (
+        "The classes differ in brightness or tint, which light, camera and surface also change. "
+        "Check the model on another road with pavesearch evaluate."
+    ),
+}
 
 
 def feature_sets(study: StudyView) -> list[str]:
@@ -25,7 +35,47 @@ def class_counts(study: StudyView) -> list[Block]:
     data = pd.DataFrame({"Class": classes, "Rows": rows, "Share": rows / rows.sum(), "Groups": photos})
     caption = f"{counted(len(labels), 'row')}. {study.about.grouping}"
     table = Table("class-counts", "Classes", caption, data, {"Share": "{:.1%}".format})
-    return [table, Note(" ".join(study.about.notes), "caution")] if study.about.notes else [table]
+    notes = [Note(" ".join(study.about.notes), "caution")] if study.about.notes else []
+    return [table, *notes, *shortcut_scores(study), *shortcut_cautions(study)]
+
+
+def _baselines(study: StudyView) -> pd.DataFrame:
+    """The majority class, then what size alone and colour alone score, in the ranking's columns."""
+    titles = {metric: TEST_METRICS[metric] for metric in [study.spec.metric, *LEADING_METRICS]}
+    results = {MAJORITY: study.majority_results} | {name: each.results for name, each in study.probes.items()}
+    return pd.DataFrame(
+        [{"Baseline": name} | mean_and_spread(each, titles) for name, each in results.items()]
+    )
+
+
+def _probe_metric(study: StudyView) -> str:
+    """Every class weighs the same in a probe, so its plain accuracy may lie below the majority's."""
+    return "balanced_accuracy" if study.spec.metric == "accuracy" else study.spec.metric
+
+
+def shortcut_scores(study: StudyView) -> list[Table]:
+    if not study.probes:
+        return []
+    caption = (
+        "Test mean ± standard deviation, on this study's splits, of a classifier that sees only width and "
+        "height, or only the mean colour, and weighs the classes equally."
+    )
+    caption += "" if SIZE in study.probes else " The images have one size, so it gives nothing away."
+    return [Table("shortcuts", "Shortcuts", caption, _baselines(study))]
+
+
+def shortcut_cautions(study: StudyView) -> list[Note]:
+    metric = _probe_metric(study)
+    return [
+        Note(
+            f"{name} is a shortcut in these data: it gives {metric_name(metric)} "
+            f"{probe.results[metric].mean():z.3f}, and the majority class "
+            f"{study.majority_results[metric].mean():z.3f}. {SHORTCUT_ADVICE[name]}",
+            "caution",
+        )
+        for name, probe in study.probes.items()
+        if probe.is_shortcut
+    ]
 
 
 def relieff_ranking(study: StudyView, features: str) -> list[Block]:
