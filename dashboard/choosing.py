@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
@@ -70,8 +71,13 @@ def follow_bench(listing: Listing) -> BenchView:
     return open_bench(listing.path, stamp(listing.path))
 
 
-def choose_study(studies: dict[str, Listing]) -> StudyView:
-    return follow([studies[controls.one_of("Study", "study", list(studies))]])[0]
+def choose_study(root: Path, widths: int | list[int] = 3) -> tuple[StudyView, Sequence[Any]] | None:
+    """A row of controls that begins with the study: that study, and the free slots. None if there is none."""
+    if not (studies := readable_studies(root)):
+        return None
+    first, *free = st.columns(widths)
+    with first:
+        return follow([studies[controls.one_of("Study", "study", list(studies))]])[0], free
 
 
 def choose_arm(study: StudyView) -> ArmView:

@@ -2,23 +2,19 @@
 
 from pathlib import Path
 
-import streamlit as st
-
 from pavesearch.records.exhibits import read_feature_sample
 from pavesearch.report.sections import data, images, methods
 
 from .. import controls
-from ..choosing import choose_study, readable_studies
+from ..choosing import choose_study
 from ..layout import Flow
 
 
 def page(root: Path) -> None:
-    if not (studies := readable_studies(root)):
+    if not (chosen := choose_study(root)):
         return
-    slots = st.columns(3)
+    study, slots = chosen
     with slots[0]:
-        study = choose_study(studies)
-    with slots[1]:
         features = controls.one_of("Feature set", "features", data.feature_sets(study))
     flow = Flow()
     flow.add(data.class_counts, study)

@@ -2,21 +2,17 @@
 
 from pathlib import Path
 
-import streamlit as st
-
 from pavesearch.report.sections import data, images, model
 
-from ..choosing import choose_arm, choose_study, readable_studies
+from ..choosing import choose_arm, choose_study
 from ..layout import Flow, note
 
 
 def page(root: Path) -> None:
-    if not (studies := readable_studies(root)):
+    if not (chosen := choose_study(root)):
         return
-    slots = st.columns(3)
+    study, slots = chosen
     with slots[0]:
-        study = choose_study(studies)
-    with slots[1]:
         arm = choose_arm(study)
     if not arm.runs:
         note(f"No run of {arm.spec.name} has finished. The Search page shows its trials so far.", "verdict")

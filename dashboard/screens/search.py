@@ -7,24 +7,22 @@ import streamlit as st
 from pavesearch.report.sections import search
 
 from .. import controls
-from ..choosing import choose_arm, choose_study, readable_studies
+from ..choosing import choose_arm, choose_study
 from ..layout import Flow, note, show
 
 ALL = "all"
 
 
 def page(root: Path) -> None:
-    if not (studies := readable_studies(root)):
+    if not (chosen := choose_study(root, [3, 3, 2, 1])):
         return
-    slots = st.columns([3, 3, 2, 1])
+    study, slots = chosen
     with slots[0]:
-        study = choose_study(studies)
-    with slots[1]:
         arm = choose_arm(study)
     stage, stages = arm.searched_stage, arm.spec.stages
     if len(stages) > 1:
         names = [f"{number}: {spec.model} by {spec.searcher}" for number, spec in enumerate(stages)]
-        with slots[2]:
+        with slots[1]:
             stage = controls.one_of("Stage", "stage", range(len(stages)), stage, names.__getitem__)
     searched, flow = search.Search(arm, stage), Flow()
     flow.add(search.bound_hints, searched)
@@ -33,7 +31,7 @@ def page(root: Path) -> None:
     if searched.trials.empty:
         note(f"No trial of {arm.spec.name} has a score in this stage.", "verdict")
         return
-    with slots[3 if len(stages) > 1 else 2]:
+    with slots[2 if len(stages) > 1 else 1]:
         repeat = controls.one_of("Repeat", "repeat", searched.trials["repeat"].unique().tolist())
     if not searched.domains:
         note(f"{arm.spec.name} tries fixed settings in this stage, so there is no search to show.", "verdict")
