@@ -4,13 +4,17 @@ import hashlib
 import io
 import math
 import re
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, ImageOps
 
-from pavesearch.data.limits import MAX_PIXELS, check_limit
+from pavesearch.data.limits import MAX_IMAGE_BYTES, MAX_PIXELS, check_limit
 from pavesearch.errors import InputError
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp")
@@ -19,9 +23,26 @@ _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 _LOST_PIXELS = re.compile("premature end|bad huffman|bad arithmetic|instead of RST", re.IGNORECASE)
 _EXIF_REACH = 2**18
 _SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
+_LARGE_BYTES = 2**25
+_LARGE_PIXELS = 30_000_000
+# Pillow holds several copies of what it decodes, so threads take turns at large images.
+_LARGE_IMAGE = threading.Lock()
 
-# MAX_PIXELS is checked here instead.
+# MAX_PIXELS is checked here instead, and a damaged file is refused in one line.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
+
+
+def read_image_file(path: Path) -> bytes:
+    """A file's content. One beyond the limits is refused before it is read."""
+    try:
+        check_limit(size := path.stat().st_size, MAX_IMAGE_BYTES, "bytes", "Cut the image up")
+        if size > _LARGE_BYTES:
+            with path.open("rb") as file, _explained():
+                _check_pixels(*Image.open(file, formats=_FORMATS).size)
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{error.strerror}.") from error
 
 
 def content_digest(encoded: bytes) -> str:
@@ -41,8 +62,20 @@ def decode_with_size(
     encoded: bytes, *, longest_side: int | None = None, grey: bool = False
 ) -> tuple[np.ndarray, tuple[int, int]]:
     """As `decode_image`, with the upright width and height at full scale."""
+    with _explained():
+        decoded = _decode_jpeg(encoded, longest_side, grey)
+        pixels, size = decoded or _decode_with_pillow(encoded, longest_side, grey)
+    if grey and pixels.ndim == 3:
+        import cv2
+
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    return pixels, size
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
     try:
-        pixels, size = _decode_jpeg(encoded, longest_side, grey) or _decode_with_pillow(encoded, longest_side)
+        yield
     except InputError:
         raise
     except Image.DecompressionBombError as error:
@@ -51,11 +84,6 @@ def decode_with_size(
         raise InputError("Not a readable JPEG, PNG, BMP, TIFF or WebP image.") from error
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         raise InputError(f"The image is truncated or damaged ({error}).") from error
-    if grey and pixels.ndim == 3:
-        import cv2
-
-        pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    return pixels, size
 
 
 def _check_pixels(width: int, height: int) -> None:
@@ -113,7 +141,9 @@ def _decode_jpeg(
     return np.ascontiguousarray(pixels), (width, height)
 
 
-def _decode_with_pillow(encoded: bytes, longest_side: int | None) -> tuple[np.ndarray, tuple[int, int]]:
+def _decode_with_pillow(
+    encoded: bytes, longest_side: int | None, grey: bool
+) -> tuple[np.ndarray, tuple[int, int]]:
     image: Image.Image = Image.open(io.BytesIO(encoded), formats=_FORMATS)
     _check_pixels(*image.size)
     size = None
@@ -122,6 +152,12 @@ def _decode_with_pillow(encoded: bytes, longest_side: int | None) -> tuple[np.nd
         size = (height, width) if _orientation(image) in _SIDEWAYS else (width, height)
         shrink = _shrink(width, height, longest_side)
         image.draft(None, (max(width // shrink, 1), max(height // shrink, 1)))
+    with _LARGE_IMAGE if image.width * image.height > _LARGE_PIXELS else nullcontext():
+        pixels = _upright_pixels(image, grey)
+    return pixels, size or (pixels.shape[1], pixels.shape[0])
+
+
+def _upright_pixels(image: Image.Image, grey: bool) -> np.ndarray:
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith(("I", "F")):
         # Pillow's own conversion clips everything above 255 to white.
@@ -130,4 +166,5 @@ def _decode_with_pillow(encoded: bytes, longest_side: int | None) -> tuple[np.nd
             raise InputError("The pixels have no fixed range. Save the image with 8 or 16 bits a channel.")
         image = Image.fromarray((deep >> 8).astype(np.uint8))
     image.info.pop("transparency", None)
-    return np.array(image if image.mode == "RGB" else image.convert("RGB")), size or image.size
+    mode = "L" if grey and image.mode in ("1", "L", "LA") else "RGB"
+    return np.array(image if image.mode == mode else image.convert(mode))

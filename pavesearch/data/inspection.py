@@ -11,7 +11,7 @@ from pavesearch.data.folders import list_images
 from pavesearch.data.loading import Source, read_dataset
 from pavesearch.data.scanning import refuse_unreadable, scan_images
 from pavesearch.data.splits import check_splittable
-from pavesearch.data.text import counted, listed
+from pavesearch.data.text import counted, listed, printable
 from pavesearch.errors import InputError
 
 
@@ -99,6 +99,7 @@ def load_unlabelled(source: str | os.PathLike[str]) -> Unlabelled:
     path = Path(source).expanduser().absolute()
     folder, names = (path.parent, [path.name]) if path.is_file() else (path, list_images(path)[0])
     paths = [folder / name for name in names]
+    names = [printable(name) for name in names]
     scan = scan_images(paths)
     refuse_unreadable(str(folder), {names[row]: scan.faults[row] for row in sorted(scan.faults)})
     return Unlabelled(names, paths, scan.digests)

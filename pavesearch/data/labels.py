@@ -20,7 +20,7 @@ def encode_labels(labels: Sequence[str], notes: list[str]) -> tuple[tuple[str, .
     spellings: dict[str, list[str]] = {}
     for label, _ in Counter(labels).most_common():
         spellings.setdefault(name_key(label), []).append(label)
-    check_limit(len(spellings), MAX_CLASSES, "classes", "Check that these are the labels, or pass --label")
+        check_limit(len(spellings), MAX_CLASSES, "classes", "Check the labels, or name others with --label")
     ordered = [spellings[key] for key in sorted(spellings, key=natural_key)]
     notes.extend(
         f"Read as one class: {listed([repr(name) for name in names])}." for names in ordered if len(names) > 1

@@ -12,8 +12,9 @@ MAX_CLASSES = 100
 
 
 def check_limit(count: int, limit: int, what: str, remedy: str) -> None:
+    """Counting may stop as soon as the limit is passed."""
     if count > limit:
-        raise InputError(f"{count:,} {what} are more than the limit of {limit:,}. {remedy}.")
+        raise InputError(f"More {what} than the limit of {limit:,}: at least {count:,}. {remedy}.")
 
 
 def check_table_shape(rows: int, columns: int) -> None:

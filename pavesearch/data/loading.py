@@ -13,13 +13,15 @@ from pavesearch.data.folders import list_images, read_layout
 from pavesearch.data.groups import Photos, join, number_keys, photos_from_paths, shared_sets
 from pavesearch.data.labels import encode_labels, ready_made_test
 from pavesearch.data.leaks import copy_notes, without_test_copies
-from pavesearch.data.text import counted, listed, printable, tidy
+from pavesearch.data.text import counted, listed, printable, tidy, title_of
 from pavesearch.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
+
+_NEARLY_BLACK = 16  # the upper 8 bits of a 12-bit camera's values stay below this
 
 
 @dataclass(frozen=True)
@@ -33,31 +35,39 @@ class _Rows:
     content: list[Path] | dict[str, np.ndarray]
 
 
-def load_dataset(source: Source, *, label: str | None = None, groups: str | None = None) -> Dataset:
+def load_dataset(
+    source: Source, *, label: str | None = None, groups: str | None = None, columns: Sequence[str] = ()
+) -> Dataset:
     """Read a folder with a sub-folder per class, a table of features, or a table of file names and labels.
 
     `label` is a column, or `folder:N` for the Nth level of folders. `groups` is `auto`, `none`, a column,
-    `name:REGEX` (searched in each file name), `folder` or `folder:N`.
+    `name:REGEX` (searched in each file name), `folder` or `folder:N`. `columns`, such as a saved model's,
+    stay features even where they are empty or look like row ids.
     """
-    dataset, _ = read_dataset(source, label=label, groups=groups, skip_unreadable=False)
+    dataset, _ = read_dataset(source, label=label, groups=groups, skip_unreadable=False, columns=columns)
     return dataset
 
 
 def read_dataset(
-    source: Source, *, label: str | None, groups: str | None, skip_unreadable: bool
+    source: Source,
+    *,
+    label: str | None,
+    groups: str | None,
+    skip_unreadable: bool,
+    columns: Sequence[str] = (),
 ) -> tuple[Dataset, dict[str, str]]:
     """The dataset, and what is wrong with each image that was skipped."""
     notes: list[str] = []
     label = None if label is None else str(label)  # a DataFrame's columns may be numbers
     located = _locate(source)
-    title = str(located) if isinstance(located, Path) else "the DataFrame"
+    title = title_of(located)
     if isinstance(located, Path) and located.is_dir():
         rows = _folder_rows(located, label, groups or "auto", notes)
     else:
-        try:
-            rows = _table_rows(located, label, groups or "auto", notes)
-        except InputError as error:
-            raise InputError(f"{title}: {error}") from error
+        from pavesearch.data.tables import naming
+
+        with naming(located):
+            rows = _table_rows(located, label, groups or "auto", notes, columns)
     classes, labels = encode_labels(rows.labels, notes)
 
     faults: dict[str, str] = {}
@@ -73,7 +83,7 @@ def read_dataset(
         from pavesearch.data.scanning import refuse_unreadable, scan_images
 
         scan = scan_images(rows.content)
-        faults = {rows.names[row]: scan.faults[row] for row in sorted(scan.faults)}
+        faults = {printable(rows.names[row]): scan.faults[row] for row in sorted(scan.faults)}
         kept = [row for row in range(len(labels)) if row not in scan.faults]
         if not (skip_unreadable and kept):
             refuse_unreadable(title, faults)
@@ -81,6 +91,8 @@ def read_dataset(
         paths = [rows.content[row] for row in kept]
         content = {"kind": "images", "paths": paths, "digests": digests, "sizes": scan.sizes[kept]}
         same = number_keys(digests)
+        if scan.thumbnails.max() < _NEARLY_BLACK:
+            notes.append("Every image is nearly black. If 16-bit files hold fewer bits, stretch them to 16.")
         if groups != "none":
             same = join(same, find_near_duplicates(scan.thumbnails[kept]))
 
@@ -94,7 +106,7 @@ def read_dataset(
         labels=labels[kept],
         names=[printable(rows.names[row]) for row in kept],
         groups=joined,
-        grouping=(
+        grouping=printable(
             f"Not grouped by photo: {rows.photos.origin}."
             if keys is None
             else f"{counted(joined.max() + 1, 'group')}, by {rows.photos.origin}."
@@ -136,10 +148,12 @@ def _folder_rows(folder: Path, label: str | None, groups: str, notes: list[str])
     return _Rows(layout.names, layout.labels, layout.parts, photos, [folder / name for name in layout.names])
 
 
-def _table_rows(source: "Path | pd.DataFrame", label: str | None, groups: str, notes: list[str]) -> _Rows:
+def _table_rows(
+    source: "Path | pd.DataFrame", label: str | None, groups: str, notes: list[str], columns: Sequence[str]
+) -> _Rows:
     from pavesearch.data.tables import read_table
 
-    table = read_table(source, label, groups, notes)
+    table = read_table(source, label, groups, notes, columns)
     if table.files and not table.features:
         paths = _find_files(source.parent if isinstance(source, Path) else Path.cwd(), table.files)
         return _Rows(table.names, table.labels, table.parts, table.photos, paths)

@@ -9,8 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pavesearch.data.images import content_digest, decode_with_size
-from pavesearch.data.limits import MAX_IMAGE_BYTES, check_limit
+from pavesearch.data.images import content_digest, decode_with_size, read_image_file
 from pavesearch.data.text import counted, listed
 from pavesearch.errors import InputError
 
@@ -40,11 +39,8 @@ def scan_images(paths: Sequence[Path]) -> Scan:
     def read(rows: range) -> None:
         for row in rows:
             try:
-                check_limit(paths[row].stat().st_size, MAX_IMAGE_BYTES, "bytes", "Cut the image up")
-                encoded = paths[row].read_bytes()
+                encoded = read_image_file(paths[row])
                 pixels, scan.sizes[row] = decode_with_size(encoded, longest_side=THUMBNAIL_SIDE, grey=True)
-            except OSError as error:
-                scan.faults[row] = f"{error.strerror}."
             except InputError as error:
                 scan.faults[row] = str(error)
             else:

@@ -1,7 +1,8 @@
 """What each column of a table is for: label, group, split, file name, row id or feature."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,7 +17,7 @@ from pavesearch.data.labels import SPLIT_PARTS, encode_labels
 from pavesearch.data.numbers import read_numbers
 from pavesearch.data.row_ids import id_evidence, is_id_name
 from pavesearch.data.sheets import Sheet, read_sheet
-from pavesearch.data.text import listed, name_key
+from pavesearch.data.text import listed, name_key, title_of
 from pavesearch.errors import InputError
 
 if TYPE_CHECKING:
@@ -43,10 +44,23 @@ class Table:
     features: dict[str, np.ndarray]
 
 
-def read_table(source: "Path | pd.DataFrame", label: str | None, groups: str, notes: list[str]) -> Table:
+@contextmanager
+def naming(source: "Path | pd.DataFrame") -> Iterator[None]:
+    """Put the table's name before whatever is found wrong with it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{title_of(source)}: {error}") from error
+
+
+def read_table(
+    source: "Path | pd.DataFrame", label: str | None, groups: str, notes: list[str], columns: Sequence[str]
+) -> Table:
     sheet = read_sheet(source)
+    notes.extend(sheet.notes)
     label_column = _require(sheet, label, "--label") if label else _find_label(sheet)
     labels = _read_labels(sheet, label_column)
+    numbered = encode_labels(labels, [])[1]
     if not label:
         notes.append(f"The labels are column {label_column!r}.")
     free = [name for name in sheet.columns if name != label_column]
@@ -64,7 +78,7 @@ def read_table(source: "Path | pd.DataFrame", label: str | None, groups: str, no
 
     free = [name for name in free if name not in (split_column, file_column, group_column)]
     ids = [name for name in free if is_id_name(name) or name in photo_columns]
-    features, id_column = _select_features(sheet, free, ids, encode_labels(labels, [])[1], notes)
+    features, id_column = _select_features(sheet, free, ids, numbered, notes, columns)
     if not features and not file_column:
         file_column = next((name for name in _named(free, _FILE_NAME) if name != id_column), None)
     if not features and not file_column:
@@ -92,13 +106,14 @@ def read_table(source: "Path | pd.DataFrame", label: str | None, groups: str, no
 
 def read_features(source: "Path | pd.DataFrame", columns: Sequence[str]) -> tuple[list[str], np.ndarray]:
     """Row names and the given columns of a table that needs no labels, as a saved model expects them."""
-    sheet = read_sheet(source)
-    found = [_require(sheet, column, "The model") for column in columns]
-    numbers = read_numbers(sheet, found)
-    if text := [repr(name) for name in found if name not in numbers]:
-        raise InputError(f"The model needs numbers in {listed(text)}, where this table has text.")
-    naming = (name for name, cells in sheet.columns.items() if _holds_files(cells) or is_id_name(name))
-    names = sheet.text(column) if (column := next(naming, None)) else [f"row {row}" for row in sheet.rows]
+    with naming(source):
+        sheet = read_sheet(source)
+        found = [_require(sheet, column, "The model") for column in columns]
+        numbers = read_numbers(sheet, found)
+        if text := [repr(name) for name in found if name not in numbers]:
+            raise InputError(f"The model needs numbers in {listed(text)}, where this table has text.")
+    ids = (name for name, cells in sheet.columns.items() if _holds_files(cells) or is_id_name(name))
+    names = sheet.text(column) if (column := next(ids, None)) else [f"row {row}" for row in sheet.rows]
     return names, np.column_stack([numbers[name] for name in found])
 
 
@@ -144,8 +159,7 @@ def _read_labels(sheet: Sheet, column: str) -> list[str]:
     ):
         row = sheet.rows[labels.index(unknown)]
         raise InputError(f"Row {row} has {unknown} for {column!r}. Give its class, or remove the row.")
-    whole = {label: re.sub(r"^(-?\d+)[.,]0+$", r"\1", label) for label in set(labels)}
-    return [whole[label] for label in labels]
+    return pc.replace_substring_regex(labels, r"^(-?\d+)[.,]0+$", r"\1").to_pylist()
 
 
 def _find_split(sheet: Sheet, free: list[str]) -> tuple[str | None, list[str] | None]:
@@ -170,18 +184,26 @@ def _holds_files(cells: pa.Array) -> bool:
 
 
 def _select_features(
-    sheet: Sheet, free: list[str], ids: list[str], labels: np.ndarray, notes: list[str]
+    sheet: Sheet,
+    free: list[str],
+    ids: list[str],
+    labels: np.ndarray,
+    notes: list[str],
+    columns: Sequence[str],
 ) -> tuple[dict[str, np.ndarray], str | None]:
     """The columns that are features, and one that names the rows. Says why each other one is ignored."""
     numbers = read_numbers(sheet, [name for name in free if name not in ids])
     features: dict[str, np.ndarray] = {}
     ignored: dict[str, list[str]] = {}
-    ids = list(ids)
+    ids, known = list(ids), set(map(name_key, columns))
     for name in free:
         if name in ids:
             reason = "an id, by its name"
         elif name not in numbers:
             reason = "text, not numbers"
+        elif name_key(name) in known:
+            features[name] = numbers[name]
+            continue
         elif np.isnan(numbers[name]).all():
             reason = "empty"
         elif evidence := id_evidence(numbers[name], labels):

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from pathlib import Path
 
 _INVISIBLE = re.compile("[\\x00-\\x1f\\x7f\\u200b\\ufeff]")
 
@@ -10,6 +11,10 @@ _INVISIBLE = re.compile("[\\x00-\\x1f\\x7f\\u200b\\ufeff]")
 def printable(name: str) -> str:
     """File names can hold bytes that are not text, which nothing could print or save."""
     return name.encode(errors="backslashreplace").decode()
+
+
+def title_of(source: object) -> str:
+    return printable(str(source)) if isinstance(source, Path) else "the DataFrame"
 
 
 def tidy(text: str) -> str:
@@ -30,7 +35,7 @@ def natural_key(text: str) -> tuple[list[str | int], str]:
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:
-    shown = ", ".join(names[:most])
+    shown = printable(", ".join(names[:most]))
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
 
 

@@ -5,6 +5,8 @@ import os
 import re
 import threading
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,14 +19,21 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def write_atomically(path: Path, content: bytes | str) -> None:
+@contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """Yield a file to write, which then takes the place of `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.partial")
     try:
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    with _replacing(path) as partial:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def write_arrays(path: Path, **arrays: Any) -> None:
@@ -53,4 +62,5 @@ def defused(cell: object) -> object:
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:
     text = {str(name): table[name].map(defused) for name in table.select_dtypes(exclude=["number", "bool"])}
-    write_atomically(path, table.assign(**text).rename(columns=defused).to_csv(index=False))
+    with _replacing(path) as partial:
+        table.assign(**text).rename(columns=defused).to_csv(partial, index=False)

@@ -1,5 +1,7 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -47,6 +49,8 @@ DIALECTS = {
     "windows": CSV.replace("\n", "\r\n").encode("cp1252"),
     "old mac": CSV.replace("\n", "\r"),
     "title": "Survey of May, 2024\n\nBy lane,,,\n" + CSV,
+    "formatted to the last row": CSV + ",,,\r\n" * 1_048_000,
+    "remark of two lines": FRAME.assign(remark="wet, dark\ncold").to_csv(index=False),
     "excel hint": "sep=;\n" + FRAME.to_csv(index=False, sep=";"),
     "empty rows": "\n".join([HEADER, "", *LINES[:9], ",,,", "  ", *LINES[9:], "", ""]),
     "joined files": "\n".join([HEADER, *LINES[:9], HEADER, *LINES[9:]]),
@@ -63,6 +67,43 @@ DIALECTS = {
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_dialects_give_the_same_dataset(tmp_path, dialect):
     assert_clean(load(tmp_path, DIALECTS[dialect]))
+    np.testing.assert_array_equal(read_features(tmp_path / "t.csv", FRAME.columns[:3])[1], VALUES)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+@pytest.mark.parametrize("rows", [6, 21, 200])
+def test_labels_that_look_nothing_like_prose_are_decoded(tmp_path, encoding, rows):
+    text = "w;label\n" + "".join(f"0,{n * 37 % 101};{'èé'[n % 2]}\n" for n in range(rows))
+    dataset = load(tmp_path, text.encode(encoding))
+    assert dataset.classes == ("è", "é")
+    assert any("Windows-1252" in note for note in dataset.notes) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize("columns", [["width", "Label"], ["width", "area", "Label"]])
+def test_a_title_with_a_comma_is_not_the_header_of_a_narrow_table(tmp_path, columns):
+    dataset = load(tmp_path, "Survey of May, 2024\n\n" + FRAME[columns].to_csv(index=False))
+    assert (dataset.columns, len(dataset)) == (columns[:-1], 60)
+
+
+def test_a_very_long_line_is_read(tmp_path):
+    header = "".join(f"x{n}," for n in range(500)) + "label\n"
+    dataset = load(tmp_path, header + "".join(f"0.{n}{'0' * 300}," * 500 + f"{n}\n" for n in (1, 2)))
+    assert dataset.table.tolist() == [[0.1] * 500, [0.2] * 500]
+
+
+def test_parquet_columns_of_lists_or_bytes_are_ignored_with_a_note(tmp_path):
+    table = pa.Table.from_pandas(FRAME).append_column("outline", pa.array([b"\xff\xd8"] * 60))
+    pyarrow.parquet.write_table(table.append_column("box", pa.array([[1, 2]] * 60)), tmp_path / "t.parquet")
+    assert_clean(dataset := load_dataset(tmp_path / "t.parquet"))
+    assert "Ignored 'box', 'outline'" in dataset.notes[0]
+
+
+def test_a_workbook_keeps_long_whole_numbers_and_names_the_row_as_excel_does(tmp_path):
+    FRAME.assign(Label=np.repeat([10**11, 2], 30)).to_excel(tmp_path / "t.xlsx", index=False)
+    assert load_dataset(tmp_path / "t.xlsx").classes == ("2", "100000000000")
+    FRAME.assign(Label=FRAME.Label.drop(3)).to_excel(tmp_path / "t.xlsx", index=False, startrow=2)
+    with pytest.raises(InputError, match="Row 7 has no 'Label'"):
+        load_dataset(tmp_path / "t.xlsx")
 
 
 def test_workbooks_and_parquet_give_the_same_dataset(tmp_path):
@@ -110,6 +151,8 @@ def test_numeric_labels_are_in_numeric_order(tmp_path):
         (CSV.replace("holes", "area"), "Two columns are called 'area'"),
         (CSV + "\n1,2,3,\n", "Row 63 has no 'Label'"),
         (CSV + "1,2", "Row 62 has 2 cells"),
+        (HEADER + ",remark\n" + '1,2,3,sain,ok\n1,2,3,sain,"wide\n1,2,4,sain,ok', "Row 3 opens a quote"),
+        (CSV.encode("utf-16-le"), "Save it as CSV UTF-8"),
         (CSV + "1,2 mm,3,sain", "Row 62 of column 'area' holds '2 mm'"),
         (CSV + "1,inf,3,sain", "Row 62 of column 'area' is infinite"),
         ("a;label\n1,234;x\n2,500;y", "decimals or thousands"),
@@ -206,8 +249,14 @@ def test_features_are_read_by_name_from_a_table_without_labels():
     names, values = read_features(FRAME[["holes", "width"]].assign(id=range(60)), ["Width", "holes"])
     np.testing.assert_array_equal(values, VALUES[:, [0, 2]])
     assert names[:2] == ["0", "1"]
-    with pytest.raises(InputError, match="'depth'"):
+    with pytest.raises(InputError, match=r"the DataFrame: .*'depth'"):
         read_features(FRAME, ["depth"])
+
+
+def test_a_saved_models_columns_stay_features_whatever_they_hold():
+    frame = FRAME.assign(area=IDS["with gaps"], holes=np.nan)
+    assert load_dataset(frame).columns == ["width"]
+    assert load_dataset(frame, columns=["Area", "holes"]).columns == ["width", "area", "holes"]
 
 
 def test_the_published_table(real_data):
