@@ -88,10 +88,10 @@ def run_cli(*arguments, status=0, **options):
     return out, err
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, what="a condition", *, seconds=120):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.05)
     return value
 

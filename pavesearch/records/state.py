@@ -1,6 +1,7 @@
 """Whether a study is running, and how far it has come. The writer refreshes this every few seconds."""
 
 import time
+from dataclasses import dataclass
 from typing import Literal
 
 from pavesearch.records.spec import Record
@@ -11,12 +12,16 @@ LAPSE_SECONDS = 15.0
 Status = Literal["running", "finished", "interrupted", "failed"]
 
 
-class ArmProgress(Record):
+@dataclass
+class ArmProgress:
     trials: int = 0
     planned_trials: int = 0
     failed_trials: int = 0
     runs: int = 0
     best: float | None = None  # the best cross-validation score of its last stage, in any repeat
+
+    def offer(self, score: float) -> None:
+        self.best = score if self.best is None else max(self.best, score)
 
 
 class State(Record):

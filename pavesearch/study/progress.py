@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import replace
 
 from pavesearch.records.folder import StudyFolder
 from pavesearch.records.journal import Trial
@@ -12,21 +12,9 @@ from pavesearch.records.runs import RunResult
 from pavesearch.records.state import HEARTBEAT_SECONDS, ArmProgress, State, Status
 
 
-@dataclass
-class Tally:
-    trials: int = 0
-    planned_trials: int = 0
-    failed_trials: int = 0
-    runs: int = 0
-    best: float | None = None
-
-    def offer(self, score: float) -> None:
-        self.best = score if self.best is None else max(self.best, score)
-
-
 class Progress:
     def __init__(self, arms: list[str], repeats: int) -> None:
-        self.arms = {name: Tally() for name in arms}
+        self.arms = {name: ArmProgress() for name in arms}
         self.repeats = repeats
 
     def count_earlier(self, run: RunResult) -> None:
@@ -48,7 +36,7 @@ class Progress:
         self.arms[arm].planned_trials += beyond_plan
 
     def state(self, status: Status, error: str | None = None) -> State:
-        arms = {name: ArmProgress(**asdict(tally)) for name, tally in self.arms.items()}
+        arms = {name: replace(tally) for name, tally in self.arms.items()}
         return State(status=status, heartbeat=time.time(), arms=arms, error=error)
 
 

@@ -5,12 +5,14 @@ import shlex
 import shutil
 import subprocess
 import sys
-import time
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
+
+from tests import support
 
 CHECKOUT = Path(__file__).parents[2]
 HOME = "/tmp/home"
@@ -20,6 +22,7 @@ PATIENCE = 280
 SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 ASSERT_NO_ROUTE_LOOK_UP = (sys.executable, "-c", "import sitecustomize; sitecustomize.assert_replaced()")
 
+wait_until = partial(support.wait_until, seconds=PATIENCE)
 only_in_full = pytest.mark.skipif(
     os.environ.get("PAVESEARCH_TEST_LAUNCHER") != "all", reason="set PAVESEARCH_TEST_LAUNCHER=all"
 )
@@ -36,14 +39,6 @@ def require(*programs):
             pytest.skip(f"{program} is not installed")
     if subprocess.run(["unshare", "--net", "--mount", "--pid", "--fork", "true"], check=False).returncode:
         pytest.skip("this container does not allow namespaces")
-
-
-def wait_until(condition, what):
-    deadline = time.monotonic() + PATIENCE
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.1)
-    return result
 
 
 class Machine:
