@@ -13,11 +13,14 @@ from pavesearch.errors import InputError
 from pavesearch.fingerprint import fingerprint
 from pavesearch.models.base import Fitted, Fold, Model, Params, Validation
 from pavesearch.models.scaling import Scaler
+from pavesearch.models.svm import kernel_caution
 from pavesearch.models.training import Classes, limit_threads, softmax
 from pavesearch.plugins import unknown
 from pavesearch.search.space import Choice, Domain
 
 log = logging.getLogger(__name__)
+
+_KERNEL_MACHINES = {"SVC", "NuSVC", "GaussianProcessClassifier"}
 
 
 @dataclass(frozen=True)
@@ -128,6 +131,10 @@ class Estimator(Model):
         for parameter in params:
             if parameter not in known:
                 raise unknown(f"{self.name} parameter", parameter, known)
+
+    def caution(self, rows: int, columns: int) -> str | None:
+        parts = {type(part).__name__ for part in (self.estimator, *self.estimator.get_params().values())}
+        return kernel_caution(min(slow), rows) if (slow := parts & _KERNEL_MACHINES) else None
 
     def validate(self, prepared: Fold, params: Params) -> Validation:
         return Validation(self.fit(prepared, params).predict(prepared.x[prepared.valid]))

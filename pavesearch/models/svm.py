@@ -19,6 +19,15 @@ _SLOW_ROWS = 20_000
 _BLOCK_CELLS = 1 << 16
 
 
+def kernel_caution(model: str, rows: int) -> str | None:
+    if rows <= _SLOW_ROWS:
+        return None
+    return (
+        f"{model}'s fitting time grows with the square of the rows, and it trains on {rows:,}: "
+        "lightgbm, mlp or logistic will finish much sooner."
+    )
+
+
 def _distance_blocks(a: np.ndarray, b: np.ndarray, factor: float) -> Iterator[tuple[slice, np.ndarray]]:
     """`factor` times the squared distances from `a` to `b`, a few rows at a time to stay in cache."""
     # With two more columns, one matrix product gives |a|² - 2 a·b + |b|².
@@ -172,12 +181,7 @@ class Svm(DeclaredModel):
         return space
 
     def caution(self, rows: int, columns: int) -> str | None:
-        if rows <= _SLOW_ROWS:
-            return None
-        return (
-            f"An SVM's fitting time grows with the square of the rows, and there are {rows:,}: "
-            "lightgbm, mlp or logistic will finish much sooner."
-        )
+        return kernel_caution("An SVM", rows)
 
     def prepare(self, fold: Fold) -> SvmFold:
         return SvmFold(fold)
