@@ -7,6 +7,7 @@ nothing, and prints only their precision and recall.
 """
 
 import argparse
+import shutil
 import tempfile
 import time
 from collections.abc import Callable
@@ -24,6 +25,8 @@ from pavesearch.features.base import using_threads
 from pavesearch.predict.photos import Inspector, Tiling
 from pavesearch.predict.survey import Survey
 
+SURVEY = 8  # copies of a photo
+
 
 def seconds(clock: Callable[[], float], work: Callable[..., object], *arguments: object) -> float:
     began = clock()
@@ -31,26 +34,30 @@ def seconds(clock: Callable[[], float], work: Callable[..., object], *arguments:
     return clock() - began
 
 
-def classify(inspector: Inspector, photo: Path, out: Path) -> None:
-    """All that the command does for a photo: reading, decoding, tiles, overlay and tables."""
-    survey = Survey(inspector, [photo], out)
+def classify(inspector: Inspector, photos: list[Path], out: Path) -> None:
+    """All that the command does for photos: reading, decoding, tiles, overlay and tables."""
+    survey = Survey(inspector, photos, out)
     with survey.open():
-        for chunk in survey.pending():
-            survey.record(chunk, inspector.inspect(chunk))
+        survey.work_here()
         survey.finish()
 
 
 def time_photo(inspector: Inspector, photo: Path, out: Path, rounds: int) -> str:
     encoded, times = photo.read_bytes(), []
+    copies = [shutil.copyfile(photo, out.with_name(f"{number}{photo.suffix}")) for number in range(SURVEY)]
     for _ in range(rounds):
         decoding = seconds(time.process_time, decode_image, encoded)
-        with using_threads(1), threadpool_limits(1):
-            one_core = seconds(time.process_time, classify, replace(inspector, cpus=1), photo, out)
-        times.append((decoding, one_core, seconds(time.perf_counter, classify, inspector, photo, out)))
-    decoding, one_core, wall = np.min(times, axis=0)
+        with threadpool_limits(1), using_threads(1):
+            one_core = seconds(time.process_time, classify, replace(inspector, cpus=1), [photo], out)
+        alone = seconds(time.perf_counter, classify, inspector, [photo], out)
+        times.append(
+            (decoding, one_core, alone, seconds(time.perf_counter, classify, inspector, copies, out))
+        )
+    decoding, one_core, alone, survey = np.min(times, axis=0)
     return (
-        f"{photo.name}: decoded in {decoding * 1e3:.0f} ms. Everything takes {wall / decoding:.2f} times "
-        f"that on {cv2.getNumberOfCPUs()} cores (wall time), {one_core / decoding:.2f} on one (CPU time)."
+        f"{photo.name}: decoded in {decoding * 1e3:.0f} ms. Times that: {one_core / decoding:.2f} on 1 core "
+        f"(CPU time); on {cv2.getNumberOfCPUs()} cores (wall time) {alone / decoding:.2f} alone, and "
+        f"{survey / SURVEY / decoding:.2f} in a survey of {SURVEY}."
     )
 
 
@@ -58,13 +65,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("photos", nargs="+", type=Path)
-    parser.add_argument("--rounds", type=int, default=7, help="of timing; the best counts")
+    parser.add_argument("--rounds", type=int, default=5, help="of timing; the best counts")
     options = parser.parse_args()
     inspector, checked = Inspector(pavesearch.load(options.model), Tiling()), []
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "tiles.csv")
         for photo in options.photos:
-            classify(inspector, photo, out)
+            classify(inspector, [photo], out)
             if (labels := photo.with_suffix(".tiles.csv")).exists():
                 tiles = pd.read_csv(out)
                 checked.append(pd.read_csv(labels).merge(tiles, "left", ["x", "y"], suffixes=("_true", "")))

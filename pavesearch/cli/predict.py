@@ -53,8 +53,7 @@ def predict(
         if address:
             _spread(survey, address, user, cpus)
         else:
-            for chunk in survey.pending():
-                survey.record(chunk, survey.inspector.inspect(chunk))
+            survey.work_here()
         summary = survey.finish()
     if survey.resumed:
         print(f"Resumed: {survey.resumed:,} files were done already.")

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 COLUMNS = ("path", "label", "confidence", "x", "y", "width", "height", "unsure", "unlike_training", "problem")
 WHOLE_PHOTO_FACTOR = 2  # our choice: a side this many times the usual patch's makes a whole photo
 TILES_AT_ONCE = 256
-MOST_THREADS = 4  # the tiles' threads share the GIL
+# Threads share the GIL, which the features of a small tile hold for most of their time.
+MOST_THREADS, LEAST_THREADED_PIXELS = 4, 128 * 128
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,19 @@ class Inspector:
     model: "SavedModel"
     tiling: Tiling
     overlays: bool = True
-    cpus: int | None = None  # for the tiles of one photo; None is all
+    cpus: int | None = None  # None is all
+
+    @property
+    def threads(self) -> int:
+        """How many tiles, or photos, are worth working on at once."""
+        sets = (self.model.require_features(), *self.model.other_features)
+        patches, threaded = (
+            self.model.card.patches,
+            all(part.threaded for each in sets for part in each.parts),
+        )
+        if not (threaded and patches and math.prod(patches.median) >= LEAST_THREADED_PIXELS):
+            return 1
+        return min(self.cpus or cv2.getNumberOfCPUs(), MOST_THREADS)
 
     def inspect(self, files: Sequence[ImageFile]) -> list[tuple[Finding, bytes | None]]:
         """For each file, its finding and a whole photo's overlay. A bad file is a finding with a problem."""
@@ -149,7 +162,7 @@ class Inspector:
             for first in range(0, len(corners), TILES_AT_ONCE):
                 some = corners[first : first + TILES_AT_ONCE]
                 tiles = [pixels[y : y + height, x : x + width] for y, x in some]
-                with using_threads(min(self.cpus or cv2.getNumberOfCPUs(), MOST_THREADS)):
+                with using_threads(self.threads):
                     self._enter(finding, self.model.judge_tiles(tiles))
         if not finding.tiled:
             return None

@@ -2,8 +2,11 @@
 
 import csv
 import json
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -12,7 +15,9 @@ import numpy as np
 import orjson
 
 from pavesearch.errors import InputError
+from pavesearch.features.base import using_threads
 from pavesearch.hashing import stable_key
+from pavesearch.models.training import limit_threads
 from pavesearch.predict.photos import COLUMNS, Finding, Inspector, rows_of
 from pavesearch.predict.sources import ImageFile, chunks, find_images
 from pavesearch.predict.summary import Summary
@@ -21,7 +26,7 @@ from pavesearch.records.journal import JournalWriter
 
 
 class Survey:
-    """Within `open`: `record` the findings of each `pending` chunk, in any order; then `finish`."""
+    """Within `open`: `work_here`, or `record` each `pending` chunk in any order; then `finish`."""
 
     def __init__(self, inspector: Inspector, sources: Sequence[str | Path], out: Path) -> None:
         self.inspector, self.out = inspector, out
@@ -62,6 +67,25 @@ class Survey:
                 write_atomically(self._overlay_file(finding), overlay)
             self._journal.append([self._keys[file.name], finding])  # type: ignore[arg-type]
 
+    def work_here(self) -> None:
+        """Record all that is pending. Several photos get a thread each, which shares out decoding too."""
+        pending, threads = self.pending(), self.inspector.threads
+        if threads == 1 or len(self._keys) - self.resumed < threads:
+            for chunk in pending:
+                self.record(chunk, self.inspector.inspect(chunk))
+            return
+        inspector = replace(self.inspector, cpus=1)
+        started: deque[tuple[list[ImageFile], Future]] = deque()
+        # The libraries' thread counts are global: held at 1 here, no thread can restore another's.
+        with using_threads(1), limit_threads(1), ThreadPoolExecutor(threads) as pool:
+            for chunk in pending:
+                started.append((chunk, pool.submit(inspector.inspect, chunk)))
+                if len(started) > threads:
+                    oldest, work = started.popleft()
+                    self.record(oldest, work.result())
+            for chunk, work in started:
+                self.record(chunk, work.result())
+
     def finish(self) -> Summary:
         """Write the tables and the map, in the order of the input."""
         classes, summary = self.inspector.model.card.classes, Summary()
@@ -87,6 +111,8 @@ class Survey:
         for path, wanted in ((self.photos_file, summary.photos), (self.map_file, placed)):
             if not wanted:
                 path.unlink()
+        for partial in self.overlays.glob(".*.partial"):  # of a command that was killed
+            partial.unlink()
         self._journal_file.unlink()
         return summary
 

@@ -51,11 +51,17 @@ def test_a_tile_is_judged_as_that_patch_alone_at_any_stated_scale(model_file, pa
         model.predict(closer, mm_per_pixel=0.5)
 
 
-def test_threads_change_no_tile(model_file, mosaic, tmp_path):
-    Image.fromarray(np.tile(mosaic, (3, 3, 1))).save(photo := tmp_path / "photo.bmp")
-    model, (chunk,) = pavesearch.load(model_file), chunks([str(photo)])
-    alone, together = (Inspector(model, Tiling(), cpus=cpus).inspect(chunk) for cpus in (1, 4))
-    assert alone == together and len(alone[0][0].labels) == 180
+@pytest.mark.parametrize("photos", [1, 7])  # the threads share a photo's tiles, or the photos
+def test_threads_change_no_tile(model_file, mosaic, tmp_path, command, monkeypatch, photos):
+    monkeypatch.setattr("pavesearch.predict.photos.LEAST_THREADED_PIXELS", 0)
+    assert Inspector(pavesearch.load(model_file), Tiling(), cpus=3).threads == 3
+    for number in range(photos):
+        Image.fromarray(np.tile(np.roll(mosaic, 64 * number, 1), (3, 2, 1))).save(tmp_path / f"{number}.bmp")
+    for cpus in (1, 3):
+        command("predict", model_file, tmp_path, "--cpus", cpus, "--out", tmp_path / f"{cpus}.csv")
+    alone, together = (pd.read_csv(tmp_path / f"{cpus}.csv") for cpus in (1, 3))
+    assert len(alone) == 120 * photos
+    pd.testing.assert_frame_equal(alone, together)
 
 
 def test_only_unfamiliar_photos_get_a_notice(model_file, mosaic, tmp_path, command):
