@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 _INVISIBLE = re.compile("[\\x00-\\x1f\\x7f\\u200b\\ufeff]")
@@ -22,6 +23,7 @@ def tidy(text: str) -> str:
     return " ".join(_INVISIBLE.sub(" ", unicodedata.normalize("NFC", printable(text))).split())
 
 
+@lru_cache(maxsize=1024)  # every tile of a photo asks for the same name
 def name_key(text: str) -> str:
     """Equal for names that differ only in letter case, a full stop, or what stands between words."""
     plain = unicodedata.normalize("NFKC", tidy(text)).casefold().removesuffix(".")

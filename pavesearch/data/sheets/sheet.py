@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -25,9 +26,11 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
 
     def find(self, name: str) -> str | None:
-        if name in self.columns:
-            return name
-        return next((column for column in self.columns if name_key(column) == name_key(name)), None)
+        return name if name in self.columns else self._by_key.get(name_key(name))
+
+    @cached_property
+    def _by_key(self) -> dict[str, str]:
+        return {name_key(column): column for column in reversed(self.columns)}
 
     def text(self, column: str) -> list[str]:
         return pc.fill_null(pc.cast(self.columns[column], pa.string()), "").to_pylist()
