@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from rich.console import Console
 
-DEFAULT_FEATURES = "texture"
+DEFAULT_FEATURES = "dinov2"
 DEFAULT_MODEL = "svm"
 DEFAULT_SEARCHERS = ("ssa", "woa", "aheo", "optuna")
 
@@ -66,7 +66,7 @@ class Study:
     """A dataset, arms and repeats. Creating one checks everything; `run` does the work.
 
     Arms are every combination of `features`, `models` and `searchers`, or a `recipe`'s, or given as `arms`.
-    A setting left at None takes the recipe's value, else the default. docs/reference.md describes each.
+    A setting left at None takes the recipe's value, else the default. docs/studies.md describes each.
     """
 
     def __init__(
@@ -80,6 +80,7 @@ class Study:
         arms: Sequence[Arm] | None = None,
         select: str | Selection | None = None,
         search_features: bool = False,
+        threshold: str | None = None,
         label: str | None = None,
         groups: str | None = None,
         budget: int | None = None,
@@ -123,7 +124,7 @@ class Study:
         protocol = fitted_to(dataset, protocol, repeats_given=repeats is not None)
         lists = {"features": listed(features), "models": listed(models), "searchers": listed(searchers)}
         if chosen:
-            arms = chosen.arms_for(dataset, **lists, budget_given=budget is not None)
+            arms = chosen.arms_for(dataset, **lists, budget_given=budget is not None, venue=self.venue)
         elif arms is None:
             arms = cross(
                 lists["features"] or [DEFAULT_FEATURES if dataset.kind == "images" else None],
@@ -132,6 +133,8 @@ class Study:
                 select=Selection.parse(select) if isinstance(select, str) else select,
                 search_features=search_features,
             )
+        if threshold is not None:
+            arms = [replace(arm, threshold=threshold) for arm in arms]
         self.plan = make_plan(dataset, arms, protocol)
         self._keep = keep
         self._recipe_name = recipe if isinstance(recipe, str) else None

@@ -130,7 +130,8 @@ def evaluate(
     from pavesearch.records.files import write_csv
 
     target, renamings = out and _table_file(out, [data]), (read_pairs(mapping), read_pairs(merge))
-    saved, dataset = load(model, features=features), load_dataset(data, label=label, groups=groups)
+    saved = load(model, features=features)
+    dataset = load_dataset(data, label=label, groups=groups, columns=saved.card.columns)
     result = evaluation.evaluate(saved, dataset, *renamings)
     print(f"{dataset.source}: {result.confusion.to_numpy().sum():,} rows scored. {dataset.grouping}")
     print(*dataset.notes, "Brackets hold 95% intervals, from resampling whole groups.\n", sep="\n")

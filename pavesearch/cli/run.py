@@ -44,7 +44,7 @@ def add_to(commands: Commands) -> None:
 
     arms = parser.add_argument_group("what to compare; a name may carry settings, as in ssa:population=30")
     arms.add_argument("--recipe", metavar="NAME", help="a ready-made study; other flags override it")
-    arms.add_argument("--features", metavar="A,B", help="feature sets; a+b joins two (default: texture)")
+    arms.add_argument("--features", metavar="A,B", help="feature sets; a+b joins two (default: dinov2)")
     arms.add_argument("--models", metavar="A,B", help="default: svm")
     arms.add_argument("--searchers", metavar="A,B", help="default: ssa,woa,aheo,optuna")
     arms.add_argument(
@@ -52,6 +52,9 @@ def add_to(commands: Commands) -> None:
     )
     arms.add_argument(
         "--search-features", action="store_true", help="search feature settings with the model's"
+    )
+    arms.add_argument(
+        "--threshold", metavar="GOAL", help="tune decision thresholds: f1, or recall=0.9,class=NAME"
     )
 
     protocol = parser.add_argument_group("protocol")

@@ -35,17 +35,36 @@ _OPTIONS: dict[str, Any] = {"namespace": NAMESPACE, "logging_level": logging.ERR
 @contextmanager
 def connected(address: str | None, cpus: int | None = None) -> Iterator[bool]:
     """Have Ray running within this block. Yields whether others may be using the same cluster."""
-    address = address or os.environ.get("RAY_ADDRESS")
     with ExitStack() as stack:
         stack.enter_context(mock.patch.dict(os.environ, _QUIET))
         import ray
 
         shared = True
         if not ray.is_initialized():
-            shared = address not in (None, "", "local")
-            stack.enter_context(_joined(str(address)) if shared else _embedded(cpus))
+            shared = bool(head := _head(address))
+            stack.enter_context(_joined(head) if head else _embedded(cpus))
         _send_user_code_by_value()
         yield shared
+
+
+def has_gpu(address: str | None) -> bool:
+    """Whether the Ray that `connected` would give has a GPU, or could launch one. No Ray is started."""
+    import ray
+    from ray._private.accelerators import NvidiaGPUAcceleratorManager as Nvidia
+
+    from pavesearch.cluster.resources import node_kinds
+
+    if ray.is_initialized() or _head(address):
+        with connected(address):
+            return any(node.gpus for node in node_kinds(shared=True))
+    visible = Nvidia.get_current_process_visible_accelerator_ids()
+    return visible != [] and Nvidia.get_current_node_num_accelerators() > 0
+
+
+def _head(address: str | None) -> str | None:
+    """The cluster to join, if there is one."""
+    address = address or os.environ.get("RAY_ADDRESS")
+    return None if address == "local" else address or None
 
 
 @contextmanager

@@ -1,11 +1,14 @@
 """The `tune` engine: each unit is a Ray Tune trial, for GPU fits and long ones.
 
+Small networks cannot fill a GPU, so several of them that are waiting become one trial.
+
 `Tuner.fit` blocks, so it runs in a thread, fed by a searcher that hands out the study's waiting units.
 It ends when none is waiting, which frees its actors; a later unit starts another.
 """
 
 import asyncio
 import functools
+import math
 import os
 import tempfile
 import threading
@@ -48,13 +51,22 @@ class TuneEngine(Engine):
         self.changed = threading.Condition()
         self.closing = False
         self.queues: defaultdict[Resources, deque[Unit]] = defaultdict(deque)
+        self._arriving: list[Unit] = []
         self._searcher: UnitSearcher | None = None
         self._serving: asyncio.Task[None] | None = None
 
     def submit(self, unit: Unit) -> None:
+        # Tune's thread sees a generation all at once, or its first unit would go alone.
+        if not self._arriving:
+            asyncio.get_running_loop().call_soon(self._enqueue)
+        self._arriving.append(unit)
+
+    def _enqueue(self) -> None:
         with self.changed:
-            self.queues[unit.job.needs].append(unit)
+            for unit in self._arriving:
+                self.queues[unit.job.needs].append(unit)
             self.changed.notify()
+        self._arriving.clear()
         if not self._serving or self._serving.done():
             self._serving = asyncio.create_task(self._serve())
 
@@ -78,7 +90,8 @@ class TuneEngine(Engine):
             try:
                 await asyncio.to_thread(_fit, searcher)
             except Exception as error:
-                stranded = [unit for unit, _ in searcher.live.values()] + list(self.queues.pop(needs))
+                stranded = [unit for units, _ in searcher.live.values() for unit in units]
+                stranded += self.queues.pop(needs)
                 abandon(stranded, StudyError(f"Ray Tune stopped: {describe(error)}"))
             self._searcher = None
 
@@ -89,7 +102,7 @@ class UnitSearcher(Searcher):
     def __init__(self, engine: TuneEngine, needs: Resources, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__()
         self.needs = needs
-        self.live: dict[str, tuple[Unit, Parcel]] = {}
+        self.live: dict[str, tuple[list[Unit], Parcel]] = {}
         self.began: dict[str, float] = {}
         self.actors_killed = False
         self._engine, self._loop, self._queue = engine, loop, engine.queues[needs]
@@ -119,24 +132,36 @@ class UnitSearcher(Searcher):
                 return Searcher.FINISHED
             if not self._queue or self.free_slots() <= 0:
                 return None
-            unit = self._queue.popleft()
-            self.live[trial_id] = (unit, Parcel())
-        self.live[trial_id][1].content = pack([unit])
-        return {"batch": self.live[trial_id][1]}
+            units, parcel = self.live[trial_id] = (self._take(), Parcel())
+        parcel.content = pack(units, together=len(units) > 1)
+        return {"batch": parcel}
+
+    def _take(self) -> list[Unit]:
+        # One full trial is quickest on one card. Ray reaches further cards only once the first is booked.
+        trials = self.free_slots() if self._engine.allowed().gpus > 1 else 1
+        most = math.ceil(len(self._queue) / trials)
+        units = [self._queue.popleft()]
+        while len(units) < most and len(units) < min(map(_lanes, [*units, self._queue[0]])):
+            units.append(self._queue.popleft())
+        return units
 
     def on_trial_complete(self, trial_id: str, result: dict | None = None, error: bool = False) -> None:
         if trial_id not in self.live:
             return
-        unit, sent = self.live.pop(trial_id)
+        units, sent = self.live.pop(trial_id)
         sent.take()
         elapsed = time.monotonic() - self.began.pop(trial_id, time.monotonic())
         answer = result["answer"].take() if result else None
         if answer is None:
-            self._loop.call_soon_threadsafe(self._engine.crashed, [unit], elapsed)
+            self._loop.call_soon_threadsafe(self._engine.crashed, units, elapsed)
         elif isinstance(answer, Unloadable):
-            self._loop.call_soon_threadsafe(self._engine.set_back, [unit], answer)
+            self._loop.call_soon_threadsafe(self._engine.set_back, units, answer)
         else:
-            self._loop.call_soon_threadsafe(self._engine.settle, [unit], answer)
+            self._loop.call_soon_threadsafe(self._engine.settle, units, answer)
+
+
+def _lanes(unit: Unit) -> int:
+    return 1 if unit.alone else unit.job.lanes
 
 
 class _KeepWorkers(FIFOScheduler):

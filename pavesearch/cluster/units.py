@@ -35,6 +35,7 @@ class Job:
     work: Work
     needs: Resources
     engine: EngineName = "batch"
+    lanes: int = 1  # how many of its units may share one Tune trial, and its part of a GPU
     pace: float | None = None  # recent seconds per weight; it shapes batches, never results
 
     @cached_property
@@ -56,12 +57,12 @@ class Unit:
     setbacks: int = 0
 
 
-def pack(units: Sequence[Unit]) -> Batch:
+def pack(units: Sequence[Unit], *, together: bool = False) -> Batch:
     refs = {unit.job.key: unit.job.ref for unit in units}
     refs.update({unit.matrix.key: unit.matrix.ref for unit in units if unit.matrix})
     calls = [Call(u.job.key, u.method, u.args, u.matrix.key if u.matrix else "") for u in units]
     needs = units[0].job.needs
-    return Batch(calls, refs, int(needs.cpus), needs.gpus, max(unit.time_limit for unit in units))
+    return Batch(calls, refs, int(needs.cpus), needs.gpus, max(unit.time_limit for unit in units), together)
 
 
 class Engine(ABC):

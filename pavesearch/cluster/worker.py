@@ -14,6 +14,8 @@ import numpy as np
 import ray
 from threadpoolctl import threadpool_limits
 
+from pavesearch.turns import MOST_LANES, side_by_side
+
 T = TypeVar("T")
 
 KEPT_BYTES = 768 * 2**20
@@ -61,6 +63,7 @@ class Batch(NamedTuple):
     threads: int
     gpus: float
     time_limit: float
+    together: bool  # the calls share the GPU at once
 
 
 class Outcome(NamedTuple):
@@ -92,15 +95,23 @@ def execute(batch: Batch) -> list[Outcome] | Unloadable:
 
     # Workers without a GPU can still see every device, so only Ray's assignment counts.
     device = "cuda" if batch.gpus and ray.get_gpu_ids() else "cpu"
+
+    def run(call: Call) -> Outcome:
+        place = Place(objects.get(call.matrix), call.matrix, device, batch.gpus or 1)
+        return _run(objects[call.work], call, place)
+
+    # CUDA reads this when it starts. Streams that share one of its connections wait for each other.
+    os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", str(2 * MOST_LANES))
     with _watchdog(batch.time_limit):
-        return [
-            _run(
-                objects[call.work],
-                call,
-                Place(objects.get(call.matrix), call.matrix, device, batch.gpus or 1),
-            )
-            for call in batch.calls
-        ]
+        return _run_together(run, batch.calls) if batch.together else list(map(run, batch.calls))
+
+
+def _run_together(run: Callable[[Call], Outcome], calls: Sequence[Call]) -> list[Outcome]:
+    """A call that finds no memory may have been crowded out, so it gets a second chance alone."""
+    return [
+        run(call) if outcome.error and outcome.error.startswith(MemoryError.__name__) else outcome
+        for call, outcome in zip(calls, side_by_side(run, calls), strict=True)
+    ]
 
 
 def _run(work: Any, call: Call, place: Place) -> Outcome:

@@ -13,6 +13,7 @@ from pavesearch.data.text import counted, listed, name_key, natural_key
 from pavesearch.errors import InputError
 
 _JUNK = {"__macosx", "thumbs.db", "ehthumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "__pycache__"}
+_JUNK |= {"contact-sheet.jpg", "patches.csv", "photos.csv"}  # what `cut` leaves beside its patches
 # Listed with the images, so that they are refused by name and not dropped.
 _UNSUPPORTED = (".heic", ".heif", ".avif", ".gif", ".jp2", ".jxl")
 # SDNET2018: C(racked) or U(ncracked), then D(eck), P(avement) or W(all).

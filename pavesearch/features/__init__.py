@@ -26,6 +26,7 @@ FEATURES = Registry(
         "pixels": "pavesearch.features.pixels:Pixels",
         "resnet18": "pavesearch.features.embeddings:ResNet18",
         "dinov2": "pavesearch.features.embeddings:DinoV2",
+        "dinov2-layers": "pavesearch.features.embeddings:DinoV2Layers",
     },
 )
 

@@ -1,9 +1,10 @@
 """Pooled features of frozen, pretrained networks."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import islice
+from operator import call
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -56,7 +57,11 @@ class Embedding(FeatureSet):
         return self.describe_all([image], "cpu")[0]
 
     def describe_all(self, images: Iterable[np.ndarray], device: str) -> np.ndarray:
-        return embed_pictures(self._weights, map(self._resized, images), device)
+        return embed_pictures(self._weights, map(self._resized, images), device, self.pool)
+
+    def pool(self, network: Any, x: Any) -> Any:
+        """The rows of a batch of normalised pictures."""
+        return network(x)
 
     def _resized(self, image: np.ndarray) -> np.ndarray:
         import cv2
@@ -84,7 +89,34 @@ class DinoV2(Embedding):
     options = {"size": Setting(224, choices=tuple(range(56, 1037, 14))), "weights": Setting("")}
 
 
-def embed_pictures(weights: Weights, pictures: Iterable[np.ndarray], device: str) -> np.ndarray:
+class DinoV2Layers(DinoV2):
+    """The class token, then the mean and the deviation of the patch tokens at three depths.
+
+    A thin crack changes a few patches, which shows in their deviation, and earlier layers keep its shape.
+    """
+
+    name = "dinov2-layers"
+    blocks = (7, 9, 11)
+    width = DinoV2.width * (1 + 2 * len(blocks))
+
+    def pool(self, network: Any, x: Any) -> Any:
+        import torch
+
+        layers = network.forward_intermediates(
+            x,
+            list(self.blocks),
+            return_prefix_tokens=True,
+            norm=True,
+            output_fmt="NLC",
+            intermediates_only=True,
+        )
+        moments = [moment for patches, _ in layers for moment in (patches.mean(dim=1), patches.std(dim=1))]
+        return torch.cat([layers[-1][1][:, 0], *moments], dim=1)
+
+
+def embed_pictures(
+    weights: Weights, pictures: Iterable[np.ndarray], device: str, pool: Callable[[Any, Any], Any] = call
+) -> np.ndarray:
     """The float32 features of at least one square RGB uint8 picture, all of one size."""
     import torch
 
@@ -95,7 +127,7 @@ def embed_pictures(weights: Weights, pictures: Iterable[np.ndarray], device: str
         # Always float32: cached rows from a GPU and from a CPU end up in one table.
         with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             x = (torch.from_numpy(np.stack(batch)).to(device) / 255 - mean) / std
-            rows.append(network(x.permute(0, 3, 1, 2)).cpu().numpy())
+            rows.append(pool(network, x.permute(0, 3, 1, 2)).cpu().numpy())
     return np.concatenate(rows)
 
 

@@ -111,7 +111,7 @@ def _download(backbone: str) -> bytes:
         except Exception as error:
             raise InputError(
                 f"Cannot fetch the weights of {backbone} from huggingface.co ({_cause(error)}). "
-                "Give a local file with weights=FILE, or use features that need no weights, such as patterns."
+                "Give a local file with weights=FILE, or use features that need no weights, such as texture."
             ) from error
     return Path(path).read_bytes()
 

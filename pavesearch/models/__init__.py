@@ -14,6 +14,8 @@ MODELS = Registry(
         "lightgbm": "pavesearch.models.lightgbm:LightGbm",
         "forest": "pavesearch.models.forest:Forest",
         "mlp": "pavesearch.models.mlp:Mlp",
+        "mlp-ensemble": "pavesearch.models.mlp_ensemble:MlpEnsemble",
+        "kernel-ridge": "pavesearch.models.kernel_ridge:KernelRidge",
         "logistic": "pavesearch.models.logistic:Logistic",
         "ridgelet": "pavesearch.models.ridgelet:Ridgelet",
         "any": "pavesearch.models.family:AnyFamily",

@@ -83,6 +83,7 @@ class Model(ABC):
     images: ClassVar[str | None] = None  # the pixel feature set that it reads, if it reads no table
     engine: ClassVar[Literal["batch", "tune"]] = "batch"
     gpus: ClassVar[float] = 0.0  # per trial, where the cluster has GPUs
+    lanes: ClassVar[int] = 1  # how many candidates may train at once in that part of a GPU
     single_split: ClassVar[bool] = False  # too costly to cross-validate
     embeds: ClassVar[bool] = False
 

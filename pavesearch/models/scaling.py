@@ -36,3 +36,11 @@ class Scaler:
         scaled[~np.isfinite(scaled)] = 0
         scaled *= self.factor
         return scaled
+
+
+def whitening(z: np.ndarray, padding: float) -> np.ndarray:
+    """The matrix that decorrelates centred columns. Directions with less variance than `padding` stay small."""
+    variances, axes = np.linalg.eigh(z.T @ z / len(z))
+    padded = variances + padding
+    padded *= np.mean(variances / padded) or 1  # a direction still has variance 1 on average
+    return axes / np.sqrt(padded) @ axes.T

@@ -1,6 +1,5 @@
 """Support vector machines with a Gaussian kernel."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 from typing import ClassVar
@@ -8,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from pavesearch.models.base import Fitted, Fold, Params, Validation
+from pavesearch.models.distances import distance_blocks, kernel_sums
 from pavesearch.models.parameters import FLAG, NULL, POSITIVE, DeclaredModel, Parameter, one_of, whole
 from pavesearch.models.scaling import Scaler
 from pavesearch.models.training import Classes, limit_threads, row_weights, softmax
@@ -16,7 +16,6 @@ from pavesearch.search.space import Domain, Float
 DISTANCE_BYTES = 48 << 20  # per fold; beyond it the solver computes the distances that it needs
 KERNEL_CACHE_BYTES = 192 << 20  # during one fit
 _SLOW_ROWS = 20_000
-_BLOCK_CELLS = 1 << 16
 
 
 def kernel_caution(model: str, rows: int) -> str | None:
@@ -26,17 +25,6 @@ def kernel_caution(model: str, rows: int) -> str | None:
         f"{model}'s fitting time grows with the square of the rows, and it trains on {rows:,}: "
         "lightgbm, mlp or logistic will finish much sooner."
     )
-
-
-def _distance_blocks(a: np.ndarray, b: np.ndarray, factor: float) -> Iterator[tuple[slice, np.ndarray]]:
-    """`factor` times the squared distances from `a` to `b`, a few rows at a time to stay in cache."""
-    # With two more columns, one matrix product gives |a|² - 2 a·b + |b|².
-    left, right = np.ones((len(a), a.shape[1] + 2)), np.full((len(b), a.shape[1] + 2), factor)
-    left[:, 2:], left[:, 0] = a, np.einsum("ij,ij->i", a, a)
-    right[:, 2:], right[:, 1] = -2 * factor * b, factor * np.einsum("ij,ij->i", b, b)
-    step = max(32, _BLOCK_CELLS // max(len(b), 1))
-    for start in range(0, len(a), step):
-        yield slice(start, start + step), left[start : start + step] @ right.T
 
 
 @dataclass(frozen=True)
@@ -57,12 +45,7 @@ class FittedSvm(Fitted):
 
     def decisions(self, scaled: np.ndarray) -> np.ndarray:
         """Each machine's signed margin, positive for its first class."""
-        decisions = np.empty((len(scaled), len(self.biases)))
-        for block, powers in _distance_blocks(scaled, self.support, -self.gamma):
-            # Clipped as in training; far below, the exponential also turns slow.
-            kernel = np.exp(powers.clip(-60, 0, out=powers), out=powers)
-            decisions[block] = kernel @ self.weights + self.biases
-        return decisions
+        return kernel_sums(scaled, self.support, self.gamma, self.weights) + self.biases
 
     def winners(self, decisions: np.ndarray) -> np.ndarray:
         if self.multiclass == "ovr":
@@ -103,7 +86,7 @@ class SvmFold:
         kept = len(train) if 4 * len(train) ** 2 <= DISTANCE_BYTES else 0
         self.distances = np.empty((kept, kept), dtype=np.float32)
         with limit_threads(fold.threads):
-            for block, squared in _distance_blocks(self.train[:kept], self.train[:kept], 1.0):
+            for block, squared in distance_blocks(self.train[:kept], self.train[:kept]):
                 np.maximum(squared, 0, out=self.distances[block])
         np.fill_diagonal(self.distances, 0)
         columns = self.train.T[:0] if kept else self.train.T

@@ -1,6 +1,7 @@
 """What a saved model says about itself."""
 
-from typing import Any, Literal
+from collections.abc import Iterator
+from typing import Any
 
 from pavesearch.records.spec import Record
 
@@ -38,8 +39,9 @@ class Card(Record):
     arm: str
     stages: tuple[dict[str, Any], ...]  # the `model` and `params` of each
     classes: tuple[str, ...]
-    decision: Literal["largest score"] = "largest score"
+    thresholds: tuple[float, ...] | None = None  # per class; without them the largest score decides
     features: tuple[FeaturePart, ...]  # none for a table
+    other_features: tuple[tuple[FeaturePart, ...], ...] = ()  # what else an ensemble's members read
     columns: tuple[str, ...]  # those that a table needs
     patches: PatchSizes | None
     data: str
@@ -58,6 +60,15 @@ class Card(Record):
                 f"Cross-validated {evidence.metric}: {evidence.cv_score:.3f}. Repeats: {evidence.repeats}.",
                 f"{'Class':{width}}     Rows  Test recall  Test precision",
                 *(f"{name:{width}} {n:8,} {recall:12.3f} {share:15.3f}" for name, n, recall, share in rows),
+                *self._decision(),
                 "Versions: " + ", ".join(f"{name} {version}" for name, version in self.versions.items()),
             ]
         )
+
+    def _decision(self) -> Iterator[str]:
+        if self.stages and self.stages[-1]["model"] == "blend":
+            weighted = zip(self.stages, self.stages[-1]["params"]["weights"], strict=False)
+            yield "Ensemble of: " + ", ".join(stage["model"] for stage, weight in weighted if weight)
+        if self.thresholds:
+            named = zip(self.classes, self.thresholds, strict=True)
+            yield "Decision thresholds: " + ", ".join(f"{name} {value:.3g}" for name, value in named)

@@ -31,6 +31,8 @@ def _architecture(network: Any) -> list[Any]:
         return ["ridgelet", network.layout]
     if type(network) is nn.Linear:
         return ["linear", network.in_features, network.out_features]
+    if type(network) is nn.GELU:
+        return ["gelu"]
     if type(network) is nn.Sequential:
         return ["sequence", *map(_architecture, network)]
     if hasattr(network, "pretrained_cfg"):
@@ -60,6 +62,8 @@ def _untrained(architecture: list[Any]) -> nn.Module:
             return RidgeletNetwork(layout, np.zeros(len(layout.bounds())))
         case ["linear", inputs, outputs]:
             return nn.Linear(inputs, outputs)
+        case ["gelu"]:
+            return nn.GELU()
         case ["sequence", *parts]:
             return nn.Sequential(*map(_untrained, parts))
         case ["backbone", name, side]:

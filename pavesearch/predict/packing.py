@@ -21,10 +21,14 @@ _LONGEST_INLINE_TEXT = 1000
 # A new family adds the dataclasses that its `Fitted` is made of.
 _HOMES = {
     "features.weights": ("Weights",),
+    "models.blend": ("FittedBlend",),
     "models.forest": ("FittedForest",),
+    "models.kernel_ridge": ("FittedKernelRidge",),
     "models.lightgbm": ("FittedLightGbm",),
     "models.logistic": ("FittedLogistic",),
     "models.mlp": ("FittedMlp",),
+    "models.mlp_ensemble.members": ("FittedMlpEnsemble", "Noisy"),
+    "models.mlp_ensemble.views": ("Views",),
     "models.networks.augment": ("Augmentation",),
     "models.networks.inputs": ("Pictures", "Table"),
     "models.networks.trained": ("TrainedNetwork",),
@@ -34,7 +38,7 @@ _HOMES = {
     "models.svm": ("FittedSvm",),
     "models.training": ("Classes",),
     "predict.familiarity": ("Familiarity",),
-    "predict.pipeline": ("Pipeline", "Step"),
+    "predict.pipeline": ("Member", "Pipeline", "Step"),
 }
 _CLASSES = Registry(
     "stored class", {name: f"pavesearch.{home}:{name}" for home, names in _HOMES.items() for name in names}
@@ -70,7 +74,7 @@ def read_header(file: BinaryIO) -> dict[str, Any]:
     header = json.loads(json.loads(file.read(length))["__metadata__"][_METADATA_KEY])
     if header["format"] > FORMAT_VERSION:
         raise InputError(
-            f"The model has format {header['format']}, but this pavesearch reads up to format "
+            f"{getattr(file, 'name', 'The model')} has format {header['format']}, but this pavesearch reads up to format "
             f"{FORMAT_VERSION}. Upgrade pavesearch."
         )
     return header

@@ -2,9 +2,10 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
@@ -37,6 +38,7 @@ class SavedModel:
     card: Card
     features: FeatureSet | None  # None for a model that was trained on a table
     pipeline: Pipeline
+    other_features: tuple[FeatureSet, ...] = ()  # what else an ensemble's members read
 
     def __repr__(self) -> str:
         return str(self.card)
@@ -91,16 +93,20 @@ class SavedModel:
 
     def judge_files(self, encoded: Sequence[bytes]) -> Verdicts:
         """Each image file as one patch, read just as the study read its own."""
-        return self._judge(self.require_features().extract(encoded))
+        return self._judge(lambda part: part.extract(encoded))
 
     def judge_tiles(self, tiles: Sequence[np.ndarray]) -> Verdicts:
-        blocks = [_describe(part, tiles) for part in self.require_features().parts]
-        return self._judge(np.hstack(blocks) if len(blocks) > 1 else blocks[0])
+        return self._judge(lambda part: _describe(part, tiles))
 
-    def _judge(self, x: np.ndarray) -> Verdicts:
+    def _judge(self, describe: Callable[[FeatureSet], np.ndarray]) -> Verdicts:
+        once = cache(describe)  # members may have parts in common
+        inputs = [
+            np.hstack(list(map(once, each.parts))) if len(each.parts) > 1 else once(each)
+            for each in (self.require_features(), *self.other_features)
+        ]
         familiarity = self.pipeline.familiarity
-        unlike = familiarity.unlike(x) if familiarity else np.zeros(len(x), bool)
-        return Verdicts(self.pipeline.scores(x), unlike)
+        unlike = familiarity.unlike(inputs[0]) if familiarity else np.zeros(len(inputs[0]), bool)
+        return Verdicts(self.pipeline.scores(*inputs), unlike)
 
 
 def _describe(part: FeatureSet, tiles: Iterable[np.ndarray]) -> np.ndarray:
@@ -123,7 +129,9 @@ def load(path: str | os.PathLike[str], *, features: Any = None) -> SavedModel:
     with _opened(Path(path)) as file:
         card = Card.model_validate(read_header(file)["card"])
         pipeline = unpack(Packed.read(file))
-    return SavedModel(card, restore_features(card.features, features) if card.features else None, pipeline)
+    first = restore_features(card.features, features) if card.features else None
+    others = tuple(restore_features(parts, features) for parts in card.other_features)
+    return SavedModel(card, first, pipeline, others)
 
 
 def read_card(path: Path) -> Card:

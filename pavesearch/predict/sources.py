@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pavesearch.data.folders import list_images
-from pavesearch.data.images import IMAGE_SUFFIXES
-from pavesearch.data.limits import MAX_IMAGE_BYTES, check_limit
+from pavesearch.data.images import IMAGE_SUFFIXES, read_image_file
 from pavesearch.errors import InputError
 
 CHUNK_FILES, CHUNK_BYTES = 64, 2**20
@@ -49,9 +48,6 @@ def chunks(paths: Iterable[str]) -> Iterator[list[ImageFile]]:
 
 def _read(path: str) -> ImageFile:
     try:
-        check_limit(Path(path).stat().st_size, MAX_IMAGE_BYTES, "bytes", "Cut the image up")
-        return ImageFile(path, Path(path).read_bytes())
-    except OSError as error:
-        return ImageFile(path, b"", f"{error.strerror}.")
+        return ImageFile(path, read_image_file(Path(path)))
     except InputError as error:
         return ImageFile(path, b"", str(error))

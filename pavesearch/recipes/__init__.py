@@ -10,5 +10,6 @@ RECIPES = Registry(
         "crack-patterns": "pavesearch.recipes.crack_patterns:RECIPE",
         "scattering": "pavesearch.recipes.scattering:RECIPE",
         "ridgelet": "pavesearch.recipes.ridgelet:RECIPE",
+        "best": "pavesearch.recipes.best:RECIPE",
     },
 )

@@ -17,11 +17,16 @@ def with_models(arms: list[Arm], listed: Sequence[Model]) -> tuple[list[Arm], li
     """The arms whose models are all listed, with the listed settings; and the models that none of them uses.
 
     A setting in which the arms differ, such as the ridgelet's trainer, picks among them instead.
+    The listed models become the members of an ensemble.
     """
     present = [model for arm in arms for model in _models(arm)]
     kept: list[Arm] = []
     used: list[Model] = []
     for arm in arms:
+        if arm.ensemble:
+            kept.append(_with_members(arm, listed))
+            used += listed
+            continue
         offers = {
             own.name: [model for model in listed if _stands_for(model, own, present)] for own in _models(arm)
         }
@@ -32,6 +37,15 @@ def with_models(arms: list[Arm], listed: Sequence[Model]) -> tuple[list[Arm], li
             kept.append(replace(_renamed(arm, after=suffix), stages=stages))
             used += choice
     return kept, [model for model in listed if model not in used]
+
+
+def _with_members(arm: Arm, listed: Sequence[Model]) -> Arm:
+    stages = []
+    for model in listed:
+        own = [stage for stage in arm.stages if create_model(stage.model).name == model.name]
+        new = Stage(model, "none" if model.images else "auto")
+        stages += [_with_settings(stage, {model.name: model}) for stage in own] or [new]
+    return replace(_renamed(arm, after="/" + "+".join(model.spec for model in listed)), stages=stages)
 
 
 def _stands_for(listed: Model, own: Model, present: Sequence[Model]) -> bool:
@@ -63,9 +77,8 @@ def with_features(arms: list[Arm], sets: Sequence[FeatureSet], *, among: Sequenc
         variants = []
         for each in (each for each in sets if each.tabular == reads_columns(arm)):
             on = {name: _filters(each).get(name, value) for name, value in own.items()}
-            variants.append(
-                replace(_renamed(arm, before=f"{each.spec}/"), features=each.with_settings(**off | on))
-            )
+            variant = replace(_renamed(arm, before=f"{each.spec}/"), features=each.with_settings(**off | on))
+            variants.append(replace(variant, stages=[replace(stage, features=None) for stage in arm.stages]))
         result += variants or [arm]
     return result
 
@@ -76,7 +89,7 @@ def _filters(features: Any) -> dict[str, Any]:
 
 
 def with_searchers(arms: list[Arm], searchers: Sequence[Searcher]) -> list[Arm]:
-    """Each searcher on each arm's last stage; `none` on all of its stages.
+    """Each searcher on each arm's last stage, or on an ensemble's searched members; `none` on all stages.
 
     Where a recipe selects columns, searchers take over the selection alone, so that its arms go on sharing
     the stages before. `none` leaves a selection alone, since no mask is published.
@@ -86,6 +99,8 @@ def with_searchers(arms: list[Arm], searchers: Sequence[Searcher]) -> list[Arm]:
     def is_taken(stage: Stage, arm: Arm, searcher: Searcher) -> bool:
         if searcher == "none":
             return not stage.select
+        if arm.ensemble:
+            return stage.searcher != "none"
         return _searches_mask(stage) if selecting else stage is arm.stages[-1]
 
     result = []

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from pavesearch.cluster.connect import has_gpu
 from pavesearch.data import Dataset
 from pavesearch.errors import InputError
 from pavesearch.features import FeatureSet, create_features
@@ -10,7 +11,7 @@ from pavesearch.models import Model, create_model
 from pavesearch.recipes.overrides import reads_columns, with_features, with_models, with_searchers
 from pavesearch.search.registry import Searcher
 from pavesearch.study.arms import Arm, Features, cross
-from pavesearch.study.settings import Protocol
+from pavesearch.study.settings import Protocol, Venue
 
 ADDED_SEARCHER = "ssa"
 
@@ -20,6 +21,7 @@ class Recipe:
     protocol: Protocol
     arms: Callable[[Dataset], list[Arm]]  # given the data, because a table has no network arms
     features: Features = "texture"  # what a model that the user adds reads of images
+    gpu_arms: Callable[[Dataset], list[Arm]] | None = None  # instead, where there is a GPU
 
     def arms_for(
         self,
@@ -29,10 +31,13 @@ class Recipe:
         models: Sequence[str | Model] | None,
         searchers: Sequence[Searcher] | None,
         budget_given: bool,
+        venue: Venue | None = None,
     ) -> list[Arm]:
         """Its arms under these flags, then plain arms for the listed models that none of them uses."""
         sets = [create_features(each) for each in features or ()]
         arms = whole = self.arms(dataset)
+        if self.gpu_arms and venue and venue.gpus != 0 and has_gpu(venue.address):
+            arms = whole = self.gpu_arms(dataset)
         others: list[Model] = []
         if models:
             arms, others = with_models(arms, [create_model(model) for model in models])

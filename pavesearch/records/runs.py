@@ -24,6 +24,7 @@ class RunResult(Record):
     arm: str
     repeat: int
     stages: tuple[StageResult, ...]
+    thresholds: tuple[float, ...] | None = None  # per class; the stored scores are divided by them
     seconds: float  # of all trials and final fits
     train_rows: int
     confusion: tuple[tuple[int, ...], ...]  # true classes down, predicted across

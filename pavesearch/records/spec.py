@@ -23,6 +23,13 @@ class SelectionSpec(Record):
     control: bool  # one random mask, as large as the one that the stage before chose
 
 
+class ThresholdSpec(Record):
+    """Decision thresholds are tuned for this recall of one class, or else for macro F1."""
+
+    recall: float | None = None
+    of: str | None = None
+
+
 class StageSpec(Record):
     model: str  # with its fixed settings, as in "svm:multiclass=ovr"
     model_version: str
@@ -34,6 +41,8 @@ class StageSpec(Record):
     select: SelectionSpec | None = None  # adds the parameter "mask"
     oversample: bool = False
     race: float | None = None  # how many standard errors a candidate may trail by; None for no racing
+    features: str | None = None  # what a member of an ensemble reads
+    features_key: str | None = None
 
 
 class ArmSpec(Record):
@@ -42,6 +51,8 @@ class ArmSpec(Record):
     features_key: str
     copies: int = 0  # augmented copies of each training image
     seeded_as: str | None = None  # the arm whose searches it repeats, as a control does
+    ensemble: bool = False  # the last stage blends the others
+    threshold: ThresholdSpec | None = None
     stages: tuple[StageSpec, ...]
 
     @property

@@ -34,6 +34,7 @@ class Chapter:
 
 def _comparison_blocks(comparison: Comparison, complete: bool) -> Iterator[Block]:
     yield from compare.summary(comparison)
+    yield from data.shortcut_cautions(comparison.studies[0])
     yield from compare.ranking(comparison)
     yield from convergence(comparison, "evaluations")
     yield from convergence(comparison, "seconds") if complete else ()

@@ -43,12 +43,13 @@ class Stage:
     """One step that is searched or fitted on training rows.
 
     The last stage of an arm is tested. An earlier one passes on what it chose: feature settings, a mask,
-    or a network's learnt features.
+    or a network's learnt features. In an ensemble every stage is a member, and none depends on another.
     """
 
     model: str | Model
     searcher: Searcher = "none"
     _: KW_ONLY
+    features: Features | None = None  # for a member of an ensemble, instead of the arm's
     space: Mapping[str, Domain] | None = None  # instead of the model's own
     published: Mapping[str, Any] = field(default_factory=dict)  # the candidate of the searcher `none`
     feature_space: Mapping[str, Domain] | bool = False  # True: the feature set's own
@@ -68,6 +69,8 @@ class Arm:
     _: KW_ONLY
     copies: int = 0  # augmented copies of each training image
     seeded_as: str | None = None  # another arm's name: search as it does, as a control must
+    ensemble: bool = False  # blend the stages, with weights chosen on held-out rows
+    threshold: str | None = None  # tune decision thresholds: `f1`, `recall=0.9` or `recall=0.9,class=NAME`
 
 
 def cross(

@@ -5,9 +5,10 @@ from rich.console import Console
 
 from pavesearch.cluster.connect import connected
 from pavesearch.cluster.threaded import run_to_end
+from pavesearch.data import Dataset
 from pavesearch.records.folder import StudyFolder
 from pavesearch.records.spec import StudyFile
-from pavesearch.study import exhibits
+from pavesearch.study import exhibits, shortcuts
 from pavesearch.study.display import showing
 from pavesearch.study.final_model import FinalModel
 from pavesearch.study.lifecycle import about_now, explaining_full_disk, mark_finished
@@ -43,9 +44,7 @@ def conduct(
     stored_splits = list(folder.read_splits())
     new = range(len(stored_splits), study.spec.repeats)
     splits = np.array([*stored_splits, *(draw_split(plan.dataset, plan.spec, repeat) for repeat in new)])
-    for _, arm in missing:
-        for stage in arm.stages:
-            _ = stage.for_workers  # missing weights are bad input, to be reported before anything starts
+    _fetch_weights([arm for _, arm in missing], plan.dataset, venue)
 
     with connected(venue.address, venue.cpus) as shared, explaining_full_disk(folder):
         from pavesearch.cluster.session import Session
@@ -60,9 +59,20 @@ def conduct(
         folder.write_rows(plan.dataset.names, plan.dataset.labels, plan.dataset.groups)
         folder.write_splits(splits)
         exhibits.store_samples(folder, plan.dataset)
+        shortcuts.store_traits(folder, plan.dataset)
         loop = Loop(Workshop(plan, venue, session, console.print), folder, splits, missing, progress)
         with heartbeat(folder, progress), showing(progress, console):
             run_to_end(loop.finish(final.complete))
+
+
+def _fetch_weights(arms: list[PlannedArm], dataset: Dataset, venue: Venue) -> None:
+    """Weights that cannot be had are bad input, to be reported before anything starts."""
+    stages = [stage for arm in arms for stage in arm.stages]
+    for stage in stages:
+        _ = stage.for_workers
+    for part in {part for each in (*arms, *stages) if each.features for part in each.features.parts}:
+        if part.pretrained and len(venue.row_cache.read(part.key, dataset.digests)[1]):
+            part.for_workers()
 
 
 def _take_stock(

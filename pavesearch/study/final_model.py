@@ -1,6 +1,5 @@
 """The model that a study leaves behind: its best arm, fitted on all the data."""
 
-import io
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -10,29 +9,27 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pavesearch.errors import InputError, StudyError
+from pavesearch.errors import InputError
 from pavesearch.features import FeatureSet, create_features
 from pavesearch.hashing import stable_key
 from pavesearch.metrics import per_class_metrics
 from pavesearch.models import MODELS, Estimator, Model, create_model
+from pavesearch.models.blend import Blend
 from pavesearch.plugins import unknown
 from pavesearch.predict import saved
 from pavesearch.predict.card import Card, Evidence, PatchSizes
 from pavesearch.predict.familiarity import Familiarity, image_marks, row_marks
 from pavesearch.predict.feature_parts import record_features
-from pavesearch.predict.packing import Packed
-from pavesearch.predict.pipeline import Pipeline, Step
+from pavesearch.predict.pipeline import Pipeline
 from pavesearch.records.folder import StudyFolder
 from pavesearch.records.runs import RunResult
-from pavesearch.records.spec import ArmSpec, StudyFile
+from pavesearch.records.spec import ArmSpec, StageSpec, StudyFile
 from pavesearch.search.optimizers.auto import Hints
-from pavesearch.study.candidates import MASK, Candidate, feature_settings, kept_columns
+from pavesearch.study.candidates import MASK
 from pavesearch.study.plan import TABLE, Plan, PlannedArm, PlannedStage
 
 if TYPE_CHECKING:
-    from pavesearch.study.repeat import Inputs, Repeat, Workshop
-
-_EVERY_ROW = -1  # stands where a repeat's number would, and so gives the final fit a seed of its own
+    from pavesearch.study.repeat import Workshop
 
 
 @dataclass(frozen=True)
@@ -84,10 +81,15 @@ class FinalModel:
         return None
 
     async def complete(self, workshop: "Workshop") -> None:
+        from pavesearch.study.refit import Refit
+
         if not (choice := self._due or self.due()):
             return
-        dataset = self._plan.dataset
-        first, steps = await _Refit(workshop, choice, self._folder).steps()
+        assert choice.planned
+        dataset, thresholds = self._plan.dataset, choice.run.thresholds
+        (first, *others), steps, members = await Refit(
+            workshop, choice.planned, choice.run, self._folder
+        ).fit()
         columns, familiarity, patches = [], None, None
         if first.features:
             familiarity = Familiarity.fit(await first.matrix.read(), dataset.groups)
@@ -106,7 +108,9 @@ class FinalModel:
                 for stage, result in zip(choice.spec.stages, choice.run.stages, strict=True)
             ),
             classes=dataset.classes,
+            thresholds=thresholds,
             features=record_features(first.features) if first.features else (),
+            other_features=tuple(record_features(other.features) for other in others if other.features),
             columns=tuple(columns),
             patches=patches,
             data=Path(dataset.source).name,
@@ -115,7 +119,9 @@ class FinalModel:
             evidence=choice.evidence,
             versions=self._versions,
         )
-        saved.save(self._file, card, Pipeline(tuple(steps), familiarity, np.unique(seen)))
+        saved.save(
+            self._file, card, Pipeline(tuple(steps), familiarity, np.unique(seen), members, thresholds)
+        )
         self._announce(choice)
 
     def _announce(self, choice: Choice) -> None:
@@ -162,7 +168,13 @@ class FinalModel:
         )
         study = self._study.spec.model_dump(include={"data", "seed", "threads"})
         split = run.repeat if len(arm.stages) > 1 else None  # a network may be that repeat's own
-        key = stable_key(study, arm.model_dump(), [stage.params for stage in run.stages], split)
+        key = stable_key(
+            study,
+            arm.model_dump(exclude_defaults=True),
+            [stage.params for stage in run.stages],
+            split,
+            run.thresholds,
+        )
         return Choice(arm, planned, run, evidence, key)
 
     def _cv_score(self, arm: ArmSpec, planned: PlannedArm | None, run: RunResult) -> float:
@@ -183,72 +195,26 @@ def _storable(model: Model) -> bool:
 
 def _rebuilt(arm: ArmSpec) -> PlannedArm | None:
     """An earlier command's arm, if it is all built in. No file that the folder names is imported."""
-    if ".py:" in arm.features or any(stage.model.partition(":")[0] not in MODELS for stage in arm.stages):
+    own_stages = arm.stages[:-1] if arm.ensemble else arm.stages
+    if any(".py:" in (each.features or "") for each in (arm, *arm.stages)):
+        return None
+    if any(stage.model.partition(":")[0] not in MODELS for stage in own_stages):
         return None
     try:
-        features = None if arm.features == TABLE else create_features(arm.features)
+        models = [create_model(stage.model) for stage in own_stages] + [Blend()] * arm.ensemble
         stages = tuple(
-            PlannedStage(stage, create_model(stage.model), "none", {}, 0, Hints()) for stage in arm.stages
+            PlannedStage(stage, model, "none", {}, 0, Hints(), _same_features(stage))
+            for stage, model in zip(arm.stages, models, strict=True)
         )
+        planned = PlannedArm(arm, _same_features(arm), stages)
     except InputError:
         return None
-    same = all(stage.model.version == stage.spec.model_version for stage in stages)
-    same = same and (features.key if features else TABLE) == arm.features_key
-    return PlannedArm(arm, features, stages) if same else None
+    return planned if all(stage.model.version == stage.spec.model_version for stage in stages) else None
 
 
-class _Refit:
-    """Walks the arm's stages with the choices that one run made, and searches nothing."""
-
-    def __init__(self, workshop: "Workshop", choice: Choice, folder: StudyFolder) -> None:
-        from pavesearch.study.repeat import Repeat
-
-        assert choice.planned
-        self._workshop, self._arm, self._run = workshop, choice.planned, choice.run
-        # No row is a test row, and none is in the first fold, which a network would leave out.
-        self._everything = Repeat(workshop, _EVERY_ROW, np.ones(len(workshop.plan.dataset), np.int16))
-        self._original = Repeat(workshop, choice.run.repeat, folder.read_splits()[choice.run.repeat])
-
-    async def steps(self) -> tuple["Inputs", list[Step]]:
-        """What the first step reads, and the steps."""
-        stages, steps = self._arm.stages, []
-        features: FeatureSet | None = self._arm.features
-        if features and (settings := feature_settings(self._run.stages[0].params)):
-            first = await self._workshop.inputs_from(
-                features.with_settings(**settings), self._arm.spec.copies
-            )
-        else:
-            first = await self._workshop.first_inputs(self._arm)
-        inputs = first
-        for number, (stage, result) in enumerate(zip(stages, self._run.stages, strict=True)):
-            if stage.spec.select and stage.spec.select.control:
-                inputs = replace(inputs, columns=inputs.before_mask)
-            columns = kept_columns(inputs.columns, result.params)
-            if stage is stages[-1]:
-                fitted, _, error = await self._everything.scorer(stage, inputs).keep(result.params)
-                self._require(error)
-                steps.append(Step(columns, fitted))
-            elif stage.model.embeds:
-                # A mask picks among one network's features, and means nothing to a network trained anew.
-                masked = any(later.spec.select for later in stages[number + 1 :])
-                source = self._original if masked else self._everything
-                inputs, network = await self._learnt(source, stage, inputs, result.params)
-                steps.append(Step(columns, network))
-            else:
-                inputs = await self._everything.after(stage, inputs, result.params)
-        return first, steps
-
-    async def _learnt(
-        self, repeat: "Repeat", stage: PlannedStage, inputs: "Inputs", best: Candidate
-    ) -> tuple["Inputs", Packed]:
-        """A network, and the features of that very network."""
-        from pavesearch.study.repeat import Inputs
-
-        rows, network = await repeat.learnt(repeat.scorer(stage, inputs), inputs, best, with_network=True)
-        self._require(None if network else "its network cannot be stored")
-        matrix = await self._workshop.matrices.of_table(rows)
-        return Inputs(matrix, None, inputs.copies, [], learnt=True), Packed.read(io.BytesIO(network))
-
-    def _require(self, error: str | None) -> None:
-        if error:
-            raise StudyError(f"Fitting arm {self._arm.spec.name} on all the data failed: {error}")
+def _same_features(stored: ArmSpec | StageSpec) -> FeatureSet | None:
+    if stored.features is None or stored.features == TABLE:
+        return None
+    if (features := create_features(stored.features)).key != stored.features_key:
+        raise InputError(f"{stored.features} has changed.")
+    return features

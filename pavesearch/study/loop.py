@@ -84,7 +84,8 @@ class Loop:
         """Build each arm's matrix, warn of long waits, and keep what the report shows of the features."""
         workshop, train = self._workshop, np.flatnonzero(self._splits[0] != TEST)
         arms = list({arm.spec.name: arm for _, arm in self._missing}.values())
-        arm_inputs = list(zip(arms, await asyncio.gather(*map(workshop.first_inputs, arms)), strict=True))
+        firsts = await asyncio.gather(*(workshop.first_inputs(arm.features, arm.spec.copies) for arm in arms))
+        arm_inputs = list(zip(arms, firsts, strict=True))
         cautions = {
             stage.model.caution(len(train), inputs.width())
             for arm, inputs in arm_inputs

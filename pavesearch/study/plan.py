@@ -1,17 +1,21 @@
 """Checks arms against the data, and pairs their objects with the specification that is stored."""
 
 import json
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+
+import numpy as np
 
 from pavesearch.data import Dataset
 from pavesearch.errors import InputError
 from pavesearch.features import FeatureSet, create_features
 from pavesearch.metrics import METRICS
 from pavesearch.models import Model, create_model
+from pavesearch.models.blend import Blend
 from pavesearch.plugins import format_spec, parse_spec, unknown
-from pavesearch.records.spec import ArmSpec, DataSpec, SelectionSpec, StageSpec, StudySpec
+from pavesearch.records.spec import ArmSpec, DataSpec, SelectionSpec, StageSpec, StudySpec, ThresholdSpec
 from pavesearch.search import Domain, Mask, Search, Space, searcher_name
 from pavesearch.search.optimizers.auto import Hints
 from pavesearch.search.registry import Searcher
@@ -32,6 +36,7 @@ class PlannedStage:
     domains: dict[str, Domain]  # the mask is added when the number of columns is known
     planned_trials: int
     hints: Hints
+    features: FeatureSet | None = None  # what a member of an ensemble reads
 
     @cached_property
     def for_workers(self) -> Model:
@@ -84,21 +89,50 @@ def make_plan(dataset: Dataset, arms: Sequence[Arm], protocol: Protocol) -> Plan
 def _plan_arm(arm: Arm, dataset: Dataset, protocol: Protocol) -> PlannedArm:
     if not arm.stages:
         raise InputError(f"Arm {arm.name!r} has no stage.")
-    models = [create_model(stage.model) for stage in arm.stages]
-    features = _features_for(arm, models[0], dataset)
-    stages = tuple(
-        _plan_stage(stage, model, features, protocol) for stage, model in zip(arm.stages, models, strict=True)
-    )
-    _check_order(arm.name, stages)
+    if arm.ensemble:
+        members = [_plan_member(stage, arm, dataset, protocol) for stage in arm.stages]
+        features, stages = members[0].features, (*members, _plan_stage(Stage(Blend()), None, protocol))
+    else:
+        if any(stage.features for stage in arm.stages):
+            raise InputError(f"Arm {arm.name!r}: only the stages of an ensemble have features of their own.")
+        features = _features_for(arm, create_model(arm.stages[0].model), dataset)
+        stages = tuple(_plan_stage(stage, features, protocol) for stage in arm.stages)
+        _check_order(arm.name, stages)
     spec = ArmSpec(
         name=arm.name,
         features=features.spec if features else TABLE,
         features_key=features.key if features else TABLE,
         copies=whole_number("copies", arm.copies, least=0),
         seeded_as=arm.seeded_as,
+        ensemble=arm.ensemble,
+        threshold=_threshold(arm.threshold, dataset),
         stages=tuple(stage.spec for stage in stages),
     )
     return PlannedArm(spec, features, stages)
+
+
+def _plan_member(stage: Stage, arm: Arm, dataset: Dataset, protocol: Protocol) -> PlannedStage:
+    model = create_model(stage.model)
+    own = stage.features or (None if model.images else arm.features)
+    features = _features_for(replace(arm, features=own), model, dataset)
+    planned = _plan_stage(stage, features, protocol)
+    _check_order(arm.name, [planned])
+    named = {"features": features.spec, "features_key": features.key} if features else {}
+    return replace(planned, spec=planned.spec.model_copy(update=named), features=features)
+
+
+def _threshold(goal: str | None, dataset: Dataset) -> ThresholdSpec | None:
+    if goal in (None, "none", "f1"):
+        return ThresholdSpec() if goal == "f1" else None
+    asked = re.fullmatch(r"recall=(?P<share>\d*\.?\d+)(?:,\s*class=(?P<of>.+))?", str(goal).strip())
+    if not asked or not 0 < float(asked["share"]) <= 1:
+        raise InputError(
+            f"threshold must be f1, none, or a recall up to 1 as in recall=0.9,class=NAME; got {goal!r}."
+        )
+    of = asked["of"] or dataset.classes[np.bincount(dataset.labels).argmin()]
+    if of not in dataset.classes:
+        raise unknown("class", of, dataset.classes)
+    return ThresholdSpec(recall=float(asked["share"]), of=of)
 
 
 def _features_for(arm: Arm, first: Model, dataset: Dataset) -> FeatureSet | None:
@@ -132,8 +166,8 @@ def _check_order(arm: str, stages: Sequence[PlannedStage]) -> None:
             raise InputError(f"Arm {arm!r}: stage {number} passes nothing on, so it must be the last.")
 
 
-def _plan_stage(stage: Stage, model: Model, features: FeatureSet | None, protocol: Protocol) -> PlannedStage:
-    metric = stage.metric or protocol.metric
+def _plan_stage(stage: Stage, features: FeatureSet | None, protocol: Protocol) -> PlannedStage:
+    model, metric = create_model(stage.model), stage.metric or protocol.metric
     if metric not in METRICS:
         raise unknown("metric", metric, METRICS)
     domains = _model_domains(stage, model) | _feature_domains(stage, features)

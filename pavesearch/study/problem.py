@@ -10,7 +10,7 @@ import numpy as np
 from pavesearch.cluster.worker import Place, kept
 from pavesearch.hashing import derive_seed
 from pavesearch.metrics import METRICS, confusion_matrix
-from pavesearch.models.base import Curves, Fitted, Fold, Model
+from pavesearch.models.base import Curves, Fitted, Fold, Model, Validation
 from pavesearch.predict.packing import Packed, pack
 from pavesearch.records import TEST
 from pavesearch.study.candidates import MASK, Candidate, kept_columns, model_parameters
@@ -20,6 +20,7 @@ class FoldScore(NamedTuple):
     score: float
     size: int
     curves: Curves
+    scores: np.ndarray | None = None  # of the validation rows, if they were asked for
 
 
 class Tested(NamedTuple):
@@ -54,11 +55,17 @@ class Problem:
         """Fit on all training rows, and predict the test rows."""
         fold = self._fold(place, candidate, self.fold_of != TEST, None, "all")
         fitted = self.model.fit(fold, self._params(candidate))
-        rows = np.flatnonzero(self.fold_of == TEST)
-        scores = np.asarray(fitted.scores(fold.x[rows]), dtype=float)
-        if scores.shape != (len(rows), self.classes) or not np.isfinite(scores).all():
-            raise ValueError(f"scores() must give a finite array of shape {(len(rows), self.classes)}")
+        scores = self._scores(fitted, fold.x[np.flatnonzero(self.fold_of == TEST)])
         return Tested(scores, int(fitted.size), _plain(fitted.curves()))
+
+    def hold_out(self, place: Place, candidate: Candidate, number: int) -> list[FoldScore]:
+        """As `validate` on one fold, with the class scores of its rows."""
+        checked = self.fold_of == number
+        fold = self._fold(place, candidate, (self.fold_of != TEST) & ~checked, checked, number)
+        fitted = self.model.fit(fold, self._params(candidate))
+        scores = self._scores(fitted, fold.x[fold.valid])
+        validation = Validation(scores.argmax(axis=1), fitted.size, fitted.curves())
+        return [self._judge(validation, checked)._replace(scores=scores)]
 
     def keep(self, place: Place, candidate: Candidate) -> Packed:
         """Fit on all training rows, for saving."""
@@ -80,6 +87,12 @@ class Problem:
     def _params(self, candidate: Candidate) -> dict[str, Any]:
         return self.model.complete(model_parameters(candidate))
 
+    def _scores(self, fitted: Fitted, x: np.ndarray) -> np.ndarray:
+        scores = np.asarray(fitted.scores(x), dtype=float)
+        if scores.shape != (len(x), self.classes) or not np.isfinite(scores).all():
+            raise ValueError(f"scores() must give a finite array of shape {(len(x), self.classes)}")
+        return scores
+
     def _validate_on(self, place: Place, candidate: Candidate, params: Candidate, fold: int) -> FoldScore:
         checked = self.fold_of == fold
 
@@ -89,7 +102,9 @@ class Problem:
 
         # A mask rarely comes twice, so what is prepared for one would only crowd out the rest.
         prepared = prepare() if MASK in candidate else kept((self.key, place.matrix_key, fold), prepare)
-        validation = self.model.validate(prepared, params)
+        return self._judge(self.model.validate(prepared, params), checked)
+
+    def _judge(self, validation: Validation, checked: np.ndarray) -> FoldScore:
         truth, predicted = self.labels[checked], np.asarray(validation.predicted)
         if predicted.shape != truth.shape or not (predicted.min() >= 0 and predicted.max() < self.classes):
             raise ValueError("the predictions hold NaN, or are not one class number per row")

@@ -1,65 +1,82 @@
 """One run: search each stage in turn, then test the last stage's best candidate, once."""
 
+import asyncio
 import time
 from dataclasses import replace
 
 import numpy as np
 
-from pavesearch.hashing import derive_seed
 from pavesearch.metrics import auc, confusion_matrix
+from pavesearch.models.thresholds import Thresholds, decide, for_f1, for_recall
 from pavesearch.records import TEST
-from pavesearch.records.runs import Predictions, RunResult, StageResult
+from pavesearch.records.runs import Predictions, RunResult
+from pavesearch.records.spec import ThresholdSpec
 from pavesearch.search import Mask
-from pavesearch.study.candidates import MASK
-from pavesearch.study.problem import Tested
-from pavesearch.study.repeat import Inputs, RunError
-from pavesearch.study.stage_search import RunContext, StageSearch
+from pavesearch.study.candidates import MASK, Candidate
+from pavesearch.study.ensemble import search_ensemble
+from pavesearch.study.repeat import Inputs, Repeat, RunError, tested
+from pavesearch.study.scorer import Scorer
+from pavesearch.study.stage_search import RunContext, Searched, StageSearch
 
 
 async def finish_run(run: RunContext, seconds_allowed: float) -> tuple[RunResult, Predictions]:
-    results, inputs, seconds = await search_stages(run, seconds_allowed)
-    outcome = await run.repeat.scorer(run.arm.stages[-1], inputs).test(results[-1].params)
-    if outcome.error:
-        raise RunError(f"its final fit failed: {outcome.error}")
-    tested: Tested = outcome.value
-    rows = np.flatnonzero(run.repeat.fold_of == TEST)
-    truth, classes = run.repeat.workshop.plan.dataset.labels[rows], tested.scores.shape[1]
+    arm, repeat = run.arm.spec, run.repeat
+    if arm.ensemble:
+        searched = await search_ensemble(run, time.monotonic() + seconds_allowed)
+    else:
+        searched = await _search_in_turn(run, seconds_allowed)
+    scorer, best = repeat.scorer(run.arm.stages[-1], searched.inputs), searched.results[-1].params
+    thresholds, tuning = await _tune_thresholds(arm.threshold, repeat, scorer, best)
+    fit, fitting = await tested(scorer, best)
+    rows, scores = np.flatnonzero(repeat.fold_of == TEST), decide(fit.scores, thresholds)
+    truth, classes = repeat.workshop.plan.dataset.labels[rows], scores.shape[1]
     result = RunResult(
-        arm=run.arm.spec.name,
-        repeat=run.repeat.number,
-        stages=tuple(results),
-        seconds=round(seconds + outcome.seconds, 6),
-        train_rows=len(run.repeat.fold_of) - len(rows),
-        confusion=confusion_matrix(truth, tested.scores.argmax(axis=1), classes).tolist(),
-        auc=tuple(auc(truth == label, tested.scores[:, label]) for label in range(classes)),
-        size=tested.size,
-        curves=tested.curves,
+        arm=arm.name,
+        repeat=repeat.number,
+        stages=tuple(searched.results),
+        thresholds=thresholds,
+        seconds=round(searched.seconds + tuning + fitting, 6),
+        train_rows=len(repeat.fold_of) - len(rows),
+        confusion=confusion_matrix(truth, scores.argmax(axis=1), classes).tolist(),
+        auc=tuple(auc(truth == label, scores[:, label]) for label in range(classes)),
+        size=searched.size + fit.size,
+        curves=fit.curves,
     )
-    return result, Predictions(rows, tested.scores)
+    return result, Predictions(rows, scores)
 
 
-async def search_stages(run: RunContext, seconds_allowed: float) -> tuple[list[StageResult], Inputs, float]:
-    """What each stage chose, what the last one worked on, and the seconds that their trials took."""
+async def _search_in_turn(run: RunContext, seconds_allowed: float) -> Searched:
     arm, repeat, began = run.arm, run.repeat, time.monotonic()
-    inputs, results, seconds = await repeat.workshop.first_inputs(arm), [], 0.0
+    inputs, results, seconds = await repeat.workshop.first_inputs(arm.features, arm.spec.copies), [], 0.0
     for number, stage in enumerate(arm.stages):
-        seed = derive_seed(
-            repeat.workshop.plan.spec.seed, repeat.number, arm.spec.seeded_as or arm.spec.name, number
-        )
         given = dict(stage.spec.published)
         if stage.spec.select and stage.spec.select.control:
-            inputs, given[MASK] = _random_mask(inputs, seed)
+            inputs, given[MASK] = _random_mask(inputs, run.seed(number))
         search = StageSearch(run, number, inputs)
-        results.append(
-            await search.best(seed, given, began + seconds_allowed * (number + 1) / len(arm.stages))
-        )
+        results.append(await search.best(given, began + seconds_allowed * (number + 1) / len(arm.stages)))
         seconds += search.seconds
         if stage is not arm.stages[-1]:
             inputs = await repeat.after(stage, inputs, results[-1].params)
-    return results, inputs, seconds
+    return Searched(results, inputs, seconds)
 
 
 def _random_mask(selected: Inputs, seed: int) -> tuple[Inputs, str]:
     unselected = replace(selected, columns=selected.before_mask)
     drawn = np.random.default_rng(seed).choice(unselected.width(), selected.width(), replace=False)
     return unselected, Mask(unselected.width()).text(drawn)
+
+
+async def _tune_thresholds(
+    goal: ThresholdSpec | None, repeat: Repeat, scorer: Scorer, best: Candidate
+) -> tuple[Thresholds | None, float]:
+    """On the validation rows of the folds that chose the candidate. Also gives the seconds of their fits."""
+    if goal is None:
+        return None, 0.0
+    dataset, checked = repeat.workshop.plan.dataset, np.isin(repeat.fold_of, scorer.folds)
+    scores, seconds = await repeat.held_out(scorer, best, scorer.folds)
+    scores, labels = scores[checked], dataset.labels[checked]
+    if goal.recall is None:
+        return await asyncio.to_thread(for_f1, scores, labels), seconds
+    if (label := dataset.classes.index(str(goal.of))) not in labels:
+        raise RunError(f"no validation row is of the class {goal.of!r}, so its threshold cannot be tuned")
+    return for_recall(scores, labels, label, goal.recall), seconds

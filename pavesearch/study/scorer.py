@@ -51,16 +51,16 @@ class Scorer:
         self._session, self._job, self._matrix_for, self._trial_limit = session, job, matrix_for, trial_limit
         self._memo: dict[Hashable, Any] = {}
 
-    def remember(self, candidate: Candidate, score: Score) -> None:
-        self._memo.setdefault((candidate_key(candidate), self.folds), score)
+    def remember(self, candidate: Candidate, score: Score) -> object:
+        return self._memo.setdefault((candidate_key(candidate), self.folds), score)
 
     async def score(self, candidate: Candidate, folds: tuple[int, ...] | None = None) -> Score:
         """The mean over these folds, or over all."""
         chosen = folds or self.folds
-        return await self._once((candidate_key(candidate), chosen), lambda: self._validate(candidate, chosen))
+        return await self.once((candidate_key(candidate), chosen), lambda: self._validate(candidate, chosen))
 
     async def test(self, candidate: Candidate) -> Outcome:
-        return await self._once(("test", candidate_key(candidate)), lambda: self._final("test", candidate))
+        return await self.once(("test", candidate_key(candidate)), lambda: self._final("test", candidate))
 
     async def keep(self, candidate: Candidate) -> Outcome:
         return await self._final("keep", candidate)
@@ -68,11 +68,25 @@ class Scorer:
     async def embed(self, candidate: Candidate) -> Outcome:
         return await self._final("embed", candidate)
 
-    async def embedding_key(self, candidate: Candidate) -> str:
-        """Covers the training rows, their labels and the seed, through the problem's key."""
-        return stable_key("embedding", self._job.key, (await self._matrix_for(candidate)).key, candidate)
+    async def hold_out(self, candidate: Candidate, folds: Sequence[int]) -> tuple[list[Outcome], float]:
+        """A fit for each fold, the problem's own among them; and the seconds that belong to no trial.
 
-    async def _once(self, key: Hashable, compute: Callable[[], Awaitable[T]]) -> T:
+        A candidate that has no score yet gets it from these fits.
+        """
+        matrix, limit = await self._matrix_for(candidate), self._trial_limit / len(self.folds)
+        running = [
+            self._session.run(Unit(self._job, "hold_out", (candidate, fold), matrix, limit)) for fold in folds
+        ]
+        outcomes = [await outcome for outcome in running]
+        score = _combined([outcomes[folds.index(fold)] for fold in self.folds])
+        charged = score.seconds if self.remember(candidate, score) is score else 0
+        return outcomes, sum(outcome.seconds for outcome in outcomes) - charged
+
+    async def key_of(self, product: str, candidate: Candidate) -> str:
+        """Names what a candidate's fits yield. It covers the training rows, their labels and the seed."""
+        return stable_key(product, self._job.key, (await self._matrix_for(candidate)).key, candidate)
+
+    async def once(self, key: Hashable, compute: Callable[[], Awaitable[T]]) -> T:
         if (known := self._memo.get(key)) is not None:
             return await asyncio.shield(known) if isinstance(known, asyncio.Future) else known
         waiting = self._memo[key] = asyncio.get_running_loop().create_future()

@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from pavesearch.hashing import derive_seed
 from pavesearch.records import TEST
 from pavesearch.records.journal import JournalWriter, Trial
 from pavesearch.records.runs import StageResult
@@ -28,6 +29,20 @@ class RunContext:
     journal: JournalWriter
     progress: Progress
 
+    def seed(self, stage: int) -> int:
+        arm, study = self.arm.spec, self.repeat.workshop.plan.spec
+        return derive_seed(study.seed, self.repeat.number, arm.seeded_as or arm.name, stage)
+
+
+@dataclass(frozen=True)
+class Searched:
+    """All stages of a run, before the last one is tested."""
+
+    results: list[StageResult]
+    inputs: Inputs  # of the last stage
+    seconds: float
+    size: int = 0  # of an ensemble's members
+
 
 class StageSearch:
     def __init__(self, run: RunContext, number: int, inputs: Inputs) -> None:
@@ -44,9 +59,9 @@ class StageSearch:
         self._count = 0
         self.seconds = 0.0
 
-    async def best(self, seed: int, given: Candidate, deadline: float) -> StageResult:
+    async def best(self, given: Candidate, deadline: float) -> StageResult:
         """Search until the budget or the time is spent. `given` is the candidate of the searcher `none`."""
-        search = self._stage.search(self._inputs.width(), seed)
+        search = self._stage.search(self._inputs.width(), self._run.seed(self._number))
         generation = 0
         while (candidates := search.ask()) and not self._out_of_time(deadline):
             if self._stage.spec.searcher == "none":
@@ -64,7 +79,8 @@ class StageSearch:
         if deadline == math.inf or self._recorded or not self._best:
             return False
         # If the journal goes on to a later stage, this is where time ran out before.
-        return time.monotonic() > deadline or bool(self._run.recorded.get(self._number + 1))
+        later = len(self._run.arm.stages) - 1 if self._run.arm.spec.ensemble else self._number + 1
+        return time.monotonic() > deadline or bool(self._run.recorded.get(later))
 
     def _begin(self, candidate: dict[str, Any], generation: int) -> Trial:
         key, index = candidate_key(candidate), self._count

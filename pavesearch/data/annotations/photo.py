@@ -14,8 +14,7 @@ from pavesearch.data.annotations.finding import Source
 from pavesearch.data.annotations.marks import Annotation, Overlay, lay_over
 from pavesearch.data.annotations.naming import Renaming, class_key
 from pavesearch.data.annotations.windows import LEFT_OUT, place_windows
-from pavesearch.data.images import decode_image
-from pavesearch.data.limits import MAX_IMAGE_BYTES, check_limit
+from pavesearch.data.images import decode_image, read_image_file
 from pavesearch.errors import InputError
 from pavesearch.hashing import derive_seed
 
@@ -61,11 +60,7 @@ class Cutter:
         except (*_MALFORMED, Image.DecompressionBombError) as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else error
             raise InputError(f"Cannot read {source and source.file.name}: {cause}.") from error
-        try:
-            check_limit((self.folder / photo).stat().st_size, MAX_IMAGE_BYTES, "bytes", "Cut the image up")
-            encoded = (self.folder / photo).read_bytes()
-        except OSError as error:
-            raise InputError(f"{error.strerror}.") from error
+        encoded = read_image_file(self.folder / photo)
         pixels = decode_image(encoded)
         # The base method reads what the header holds; PNG's own would decode the picture again.
         orientation = Image.Image.getexif(Image.open(io.BytesIO(encoded))).get(ExifTags.Base.Orientation)

@@ -20,14 +20,16 @@ from pavesearch.models.parameters import (
 EPOCHS = whole(1, 100_000)
 BATCH_SIZE = whole(2, 65_536)
 AUGMENTATION = one_of(*AUGMENTATIONS)
-_PART = Rule("a number above 0 and at most 0.5", lambda value: POSITIVE.allows(value) and value <= 0.5)
+_HELD_BACK = Rule("a number above 0 and at most 0.5", lambda value: POSITIVE.allows(value) and value <= 0.5)
+PART = Rule("a number from 0 to 0.5", lambda value: NOT_NEGATIVE.allows(value) and value <= 0.5)
 
 # With `rate`, `epochs` and `batch_size`, these are the parameters that the training loop reads.
 LOOP_PARAMETERS = {
     "schedule": Parameter("cosine", one_of("cosine", "constant")),
     "weight_decay": Parameter(0.0, NOT_NEGATIVE),
+    "smoothing": Parameter(0.0, PART),
     "patience": Parameter(0, whole(0, 100_000)),
-    "holdout": Parameter(0.15, _PART),
+    "holdout": Parameter(0.15, _HELD_BACK),
     "balanced": Parameter(True, FLAG),
 }
 

@@ -22,9 +22,31 @@ class Block(nn.Module):
             from pavesearch.models.networks.first_block import convolve_normalise_pool  # imports Numba
 
             pooled = convolve_normalise_pool(x, self.conv.weight, self.norm, self.pool)
+        elif x.is_cuda and self.first and x.shape[-1] % self.pool == 0:
+            pooled = self._as_one_product(x)
         else:
             pooled = functional.max_pool2d(self.norm(_convolve(x, self.conv.weight)), self.pool)
         return pooled.relu()  # ReLU commutes with the maximum, and by now there are far fewer values
+
+    def _as_one_product(self, x: torch.Tensor) -> torch.Tensor:
+        """The same as the plain layers. Three colours leave a GPU's convolution kernels mostly idle.
+
+        So each pooling cell's surroundings become one row, and each filter a column per place in the cell.
+        """
+        pool, (width, _, kernel, _) = self.pool, self.conv.weight.shape
+        window, before = kernel + pool, (kernel - 1) // 2  # a pixel more than is needed aligns the rows
+
+        def windows(images: torch.Tensor, padding: tuple[int, int], stride: int) -> torch.Tensor:
+            padded = functional.pad(images.permute(0, 2, 3, 1), (0, 0, *padding, *padding))
+            return padded.unfold(1, window, stride).unfold(2, window, stride).permute(0, 1, 2, 4, 5, 3)
+
+        cells = windows(x, (before, kernel - before), pool).flatten(3)
+        filters = windows(self.conv.weight, (pool - 1, pool), 1).movedim(0, 2).reshape(pool**2 * width, -1)
+        y, norm = functional.linear(cells, filters).view(-1, width), self.norm
+        y = functional.batch_norm(
+            y, norm.running_mean, norm.running_var, norm.weight, norm.bias, self.training
+        )
+        return y.view(*cells.shape[:3], pool**2, width).max(dim=3).values.permute(0, 3, 1, 2)
 
 
 def _convolve(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:

@@ -7,12 +7,14 @@ from pavesearch.models.networks.augment import AUGMENTATIONS
 from pavesearch.models.networks.base import AUGMENTATION, BATCH_SIZE, EPOCHS, LOOP_PARAMETERS, ImageNetwork
 from pavesearch.models.parameters import POSITIVE, Parameter, whole
 from pavesearch.search.space import Choice, Float, Int
+from pavesearch.turns import MOST_LANES
 
 
 class Cnn(ImageNetwork):
     name = "cnn"
     images = "pixels:size=64"
     gpus = 0.25
+    lanes = MOST_LANES
     parameters: ClassVar = {
         "width": Parameter(36, whole(1, 1024), Choice((16, 24, 36, 48, 64))),
         "depth": Parameter(4, whole(1, 8), Int(2, 5)),

@@ -9,7 +9,7 @@ import torch
 
 from pavesearch.models.networks.augment import Augmentation
 from pavesearch.models.networks.distort import DRAWS, distort
-from pavesearch.models.scaling import Scaler
+from pavesearch.models.scaling import Scaler, whitening
 
 WHITENING_FLOOR = 0.02  # directions with less variance than this are mostly noise
 RESIDENT_SHARE = 0.3  # of a fit's GPU memory; the rest is for the network
@@ -102,11 +102,7 @@ class Table:
         scaler = Scaler.fit(x)
         if not whiten or not scaler.factor.any():
             return cls(scaler)
-        z = scaler(x)
-        variances, axes = np.linalg.eigh(z.T @ z / len(z))
-        padded = variances + WHITENING_FLOOR + z.shape[1] / len(z)
-        padded *= np.mean(variances / padded)  # a direction still has variance 1 on average
-        return cls(scaler, axes / np.sqrt(padded) @ axes.T)
+        return cls(scaler, whitening(scaler(x), WHITENING_FLOOR + x.shape[1] / len(x)))
 
     def stored(self, x: np.ndarray) -> np.ndarray:
         z = self.scaler(x).clip(-1e4, 1e4)  # squares of these stay finite in float32

@@ -1,6 +1,8 @@
 """A fit borrows torch's process-wide state and gives it back, so that trials cannot affect each other."""
 
 import gc
+import threading
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
@@ -14,6 +16,8 @@ from pavesearch.models.training import limit_threads
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+_fits_on: Counter[int] = Counter()  # by GPU
 
 
 def isolated(
@@ -58,19 +62,25 @@ def thread_limit(threads: int) -> Iterator[None]:
 
 @contextmanager
 def _part_of_gpu(gpu: int, share: float) -> Iterator[None]:
-    """Ray only keeps books on fractions. With a real limit, a greedy trial fails and its neighbours don't."""
-    stream = _stream(gpu)
+    """Ray only keeps books on fractions. With a real limit, a greedy trial fails and its neighbours don't.
+
+    The limit is the process's, so it lasts until the last of the fits that take turns has ended.
+    """
+    stream = _stream(gpu, threading.get_ident())
     torch.cuda.set_per_process_memory_fraction(min(float(share), 1.0), gpu)
+    _fits_on[gpu] += 1
     try:
         with torch.cuda.stream(stream):
             yield
     finally:
+        _fits_on[gpu] -= 1
         stream.synchronize()
-        torch.cuda.set_per_process_memory_fraction(1.0, gpu)
-        torch.cuda.empty_cache()
+        if not _fits_on[gpu]:
+            torch.cuda.set_per_process_memory_fraction(1.0, gpu)
+            torch.cuda.empty_cache()
 
 
 @cache
-def _stream(gpu: int) -> torch.cuda.Stream:
+def _stream(gpu: int, thread: int) -> torch.cuda.Stream:
     """The default stream cannot be recorded, and each new one would keep a cuBLAS workspace for good."""
     return torch.cuda.Stream(gpu)

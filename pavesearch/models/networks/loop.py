@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from pavesearch.models.base import Curves, Fold, Params
 from pavesearch.models.networks.inputs import Reader, Rows, upload
+from pavesearch.models.networks.pace import STEPS_PER_TURN, Pace
 from pavesearch.models.networks.replay import Replayed
 from pavesearch.models.networks.step import Step, step_sizes
 from pavesearch.models.networks.stopping import EarlyStopping, hold_back
@@ -29,19 +30,20 @@ def train(fold: Fold, params: Params, build: Callable[[int], nn.Module], reader:
     rows, held = hold_back(fold, params["holdout"]) if params["patience"] else (fold.train, fold.train[:0])
     training = _Training(fold, params, build(len(classes)), reader, classes, rows)
     stopping = EarlyStopping(training.network, params["patience"])
+    read = training.pace.read
     watched = fold.valid[training.labels[fold.valid] >= 0]
     measured: dict[str, list[torch.Tensor]] = {"train": [], "valid": []}
     for epoch in range(params["epochs"]):
         measured["train"].append(training.epoch(epoch))
         if len(watched):
             measured["valid"].append(training.evaluate(watched))
-        if len(held) and stopping.is_due(training.evaluate(held)[0].item()):
+        if len(held) and stopping.is_due(read(training.evaluate(held))[0]):
             break
         if fold.device == "cpu" or epoch % GPU_EPOCHS_PER_CHECK == 0:
-            _require_finite(measured["train"][-1], params)
+            _require_finite(read(measured["train"][-1]), params)
     stopping.restore_best()
     # The last step may have ruined the weights after the last loss was measured.
-    _require_finite(training.evaluate(rows[:1]) + measured["train"][-1], params)
+    _require_finite(read(training.evaluate(rows[:1]) + measured["train"][-1]), params)
     return TrainedNetwork(training.network, reader, classes, fold.threads, _curves(measured))
 
 
@@ -61,13 +63,14 @@ class _Training:
         self.network, self.reader, self.rows = network.to(self.device), reader, rows.astype(np.int64)
         stored = reader.stored(fold.x)
         self.source = Rows(stored, self.device, fold.gpu_share, fold.x_key if stored is fold.x else "")
+        self.pace = Pace(self.device)
         self.random = np.random.default_rng(fold.seed)
         self.labels = np.where(np.isin(fold.y, classes.seen), np.searchsorted(classes.seen, fold.y), -1)
 
         class_weights = np.ones(len(classes), np.float32)
         class_weights[self.labels[rows]] = row_weights(self.labels[rows], params["balanced"])
         self.class_weights = upload(class_weights, self.device)
-        self.step = Replayed(Step(self.network, self.class_weights))
+        self.step = Replayed(Step(self.network, self.class_weights, params["smoothing"]))
         self.batch_size = max(2, min(params["batch_size"], len(rows)))  # batch normalisation needs two
         steps = math.ceil(len(rows) / self.batch_size)
         sizes = step_sizes(params, params["epochs"] * steps)
@@ -86,6 +89,8 @@ class _Training:
             chunk = self.reader.batch(self.source[order[first : first + per_chunk].ravel()], self.random)
             for index, x in enumerate(chunk.split(self.batch_size), first):
                 logits[index] = self.step(x, labels[index], sizes[index])
+                if index % STEPS_PER_TURN == 0:
+                    self.pace.end_turn()
         return self._measure(logits.flatten(0, 1), labels.flatten())
 
     def evaluate(self, rows: np.ndarray) -> torch.Tensor:
@@ -98,8 +103,8 @@ class _Training:
         return torch.stack([loss, (logits.argmax(dim=1) == labels).float().mean()])
 
 
-def _require_finite(measures: torch.Tensor, params: Params) -> None:
-    if not all(map(math.isfinite, measures.tolist())):
+def _require_finite(measures: list[float], params: Params) -> None:
+    if not all(map(math.isfinite, measures)):
         raise FloatingPointError(f"Training diverged: the loss is not finite. Lower rate={params['rate']:g}.")
 
 

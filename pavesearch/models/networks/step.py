@@ -37,8 +37,8 @@ class Step:
     are. (`torch.optim` also imports the compiler, which costs a fresh worker more than a small trial.)
     """
 
-    def __init__(self, network: nn.Module, class_weights: torch.Tensor) -> None:
-        self.network, self.class_weights = network, class_weights
+    def __init__(self, network: nn.Module, class_weights: torch.Tensor, smoothing: float) -> None:
+        self.network, self.class_weights, self.smoothing = network, class_weights, smoothing
         self.parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
         self.weights = _joined([parameter.detach() for parameter in self.parameters])
         parts = self.weights.split([parameter.numel() for parameter in self.parameters])
@@ -48,7 +48,7 @@ class Step:
 
     def __call__(self, x: torch.Tensor, y: torch.Tensor, sizes: torch.Tensor) -> torch.Tensor:
         logits = forward(self.network, x)
-        loss = functional.cross_entropy(logits, y, self.class_weights)
+        loss = functional.cross_entropy(logits, y, self.class_weights, label_smoothing=self.smoothing)
         gradient = _joined(list(torch.autograd.grad(loss, self.parameters, materialize_grads=True)))
         self.mean.lerp_(gradient, 1 - BETAS[0])
         self.square.lerp_(gradient.square_(), 1 - BETAS[1])

@@ -43,7 +43,20 @@ def _arm_sentence(arm: ArmSpec) -> str:
     inputs = "the table's columns" if arm.features == "table" else f"the features {arm.features}"
     copies = f" with {arm.copies} augmented {'copy' if arm.copies == 1 else 'copies'} of each training image"
     steps = ", then ".join(map(_stage_phrase, arm.stages))
-    return f"Arm {arm.name} took {inputs}{copies if arm.copies else ''} and {steps}."
+    sentence = f"Arm {arm.name} took {inputs}{copies if arm.copies else ''} and {steps}."
+    if arm.ensemble:
+        members = "; ".join(
+            _stage_phrase(stage) + (f" (on {stage.features})" if stage.features else "")
+            for stage in arm.stages[:-1]
+        )
+        sentence = (
+            f"Arm {arm.name} {members}. It pooled their log scores, with the weights that had the least log loss "
+            f"on each repeat's held-out training rows.{f' Its members were trained{copies}.' if arm.copies else ''}"
+        )
+    if goal := arm.threshold:
+        aim = "macro F1" if goal.recall is None else f"a recall of {goal.recall:g} in the class {goal.of}"
+        sentence += f" Its decision thresholds were tuned for {aim} on validation rows."
+    return sentence
 
 
 def paragraph(study: StudyView) -> list[Note]:

@@ -160,9 +160,45 @@ def chosen_parameters(arm: ArmView) -> list[Block]:
         for stage, result in enumerate(run.stages)
     ]
     caption = "The best candidate of each run. results.csv has the values in full."
-    return (
-        [Table("parameters", "Chosen parameters", caption, pd.DataFrame(rows), folded=True)] if rows else []
+    if not rows:
+        return []
+    parameters = Table("parameters", "Chosen parameters", caption, pd.DataFrame(rows), folded=True)
+    return [*_members(arm), *_thresholds(arm), parameters]
+
+
+def _members(arm: ArmView) -> list[Block]:
+    if not arm.spec.ensemble:
+        return []
+    weights = np.array([run.stages[-1].params["weights"] for run in arm.runs])
+    rows = [
+        {
+            "Stage": number,
+            "Model": stage.model,
+            "Features": stage.features or arm.spec.features,
+            "CV score": np.mean([run.stages[number].cv_score for run in arm.runs]),
+            "Repeats that used it": np.count_nonzero(weights[:, number]),
+            "Mean weight": weights[:, number].mean(),
+        }
+        for number, stage in enumerate(arm.spec.stages[:-1])
+    ]
+    caption = "A weight multiplies the member's log scores, so it also depends on how sharp those are."
+    return [Table("members", "Members of the ensemble", caption, pd.DataFrame(rows))]
+
+
+def _thresholds(arm: ArmView) -> list[Block]:
+    if not arm.spec.threshold:
+        return []
+    values = np.array([run.thresholds for run in arm.runs])
+    data = pd.DataFrame(
+        {
+            "Class": arm.study.spec.data.classes,
+            "Mean": values.mean(0),
+            "Lowest": values.min(0),
+            "Highest": values.max(0),
+        }
     )
+    caption = "Over the repeats. The class whose score is the largest multiple of its threshold is predicted."
+    return [Table("thresholds", "Decision thresholds", caption, data)]
 
 
 def selected_features(arm: ArmView) -> list[Block]:

@@ -70,7 +70,7 @@ def test_a_step_is_a_step_of_adam():
     torch.manual_seed(0)
     ours = torch.nn.Sequential(torch.nn.Conv2d(3, 4, 3), torch.nn.Flatten(), torch.nn.Linear(16, 2))
     plain, weights = copy.deepcopy(ours), torch.tensor([0.5, 2.0])
-    step, adam = Step(ours, weights), torch.optim.AdamW(plain.parameters(), 0.01, weight_decay=0.5)
+    step, adam = Step(ours, weights, 0.0), torch.optim.AdamW(plain.parameters(), 0.01, weight_decay=0.5)
     for size in torch.tensor(step_sizes({"rate": 0.01, "schedule": "constant", "weight_decay": 0.5}, 6)):
         x, y = torch.randn(8, 3, 4, 4), torch.randint(2, (8,))
         step(x, y, size)

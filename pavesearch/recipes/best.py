@@ -1,0 +1,45 @@
+"""The most accurate model that we know how to build: an ensemble across families, with tuned thresholds."""
+
+from dataclasses import replace
+
+from pavesearch.data import Dataset
+from pavesearch.features.weights import DINOV2
+from pavesearch.models import create_model
+from pavesearch.recipes.recipe import Recipe
+from pavesearch.search import Float
+from pavesearch.study.arms import Arm, Stage
+from pavesearch.study.settings import Protocol
+
+EMBEDDINGS = "dinov2-layers"
+
+# Thousands of correlated columns want a strong penalty and a wide kernel.
+ON_IMAGES = [
+    Stage("kernel-ridge", "auto"),
+    Stage("svm", "auto", space={"C": Float(1, 30, log=True), "relative_gamma": Float(0.05, 1, log=True)}),
+    Stage("logistic", "grid", space={"C": Float(1e-3, 0.03, log=True)}, budget=3),
+    Stage("svm", "auto", features="texture"),
+]
+FINE_TUNED = Stage(f"resnet18:backbone={DINOV2}", published={"rate": 3e-5, "epochs": 8, "weight_decay": 0.05})
+ON_TABLES = [
+    Stage("mlp-ensemble"),
+    Stage("lightgbm", "auto"),
+    Stage("svm", "auto"),
+    Stage("logistic", "auto"),
+]
+
+
+def arms(dataset: Dataset) -> list[Arm]:
+    members, features = (ON_IMAGES, EMBEDDINGS) if dataset.kind == "images" else (ON_TABLES, None)
+    # A model that would warn of the size of these data is left out.
+    suited = [stage for stage in members if not create_model(stage.model).caution(len(dataset), 0)]
+    return [Arm("best", suited, features, ensemble=True, threshold="f1")]
+
+
+def gpu_arms(dataset: Dataset) -> list[Arm]:
+    (arm,) = arms(dataset)
+    if dataset.kind != "images":
+        return [arm]
+    return [replace(arm, name="best, fine-tuned", stages=[*arm.stages, FINE_TUNED], seeded_as=arm.name)]
+
+
+RECIPE = Recipe(Protocol(budget=10), arms, EMBEDDINGS, gpu_arms)
