@@ -39,7 +39,7 @@ class Scaler:
 
 
 def whitening(z: np.ndarray, padding: float) -> np.ndarray:
-    """The matrix that decorrelates centred columns. Directions with less variance than `padding` stay small."""
+    """What decorrelates centred columns. Directions with less variance than `padding` stay small."""
     variances, axes = np.linalg.eigh(z.T @ z / len(z))
     padded = variances + padding
     padded *= np.mean(variances / padded) or 1  # a direction still has variance 1 on average

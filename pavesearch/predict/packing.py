@@ -74,8 +74,8 @@ def read_header(file: BinaryIO) -> dict[str, Any]:
     header = json.loads(json.loads(file.read(length))["__metadata__"][_METADATA_KEY])
     if header["format"] > FORMAT_VERSION:
         raise InputError(
-            f"{getattr(file, 'name', 'The model')} has format {header['format']}, but this pavesearch reads up to format "
-            f"{FORMAT_VERSION}. Upgrade pavesearch."
+            f"{getattr(file, 'name', 'The model')} has format {header['format']}, but this pavesearch "
+            f"reads up to format {FORMAT_VERSION}. Upgrade pavesearch."
         )
     return header
 

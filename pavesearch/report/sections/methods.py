@@ -50,9 +50,10 @@ def _arm_sentence(arm: ArmSpec) -> str:
             for stage in arm.stages[:-1]
         )
         sentence = (
-            f"Arm {arm.name} {members}. It pooled their log scores, with the weights that had the least log loss "
-            f"on each repeat's held-out training rows.{f' Its members were trained{copies}.' if arm.copies else ''}"
+            f"Arm {arm.name} {members}. It pooled their log scores, with the weights that had the least "
+            "log loss on each repeat's held-out training rows."
         )
+        sentence += f" Its members were trained{copies}." if arm.copies else ""
     if goal := arm.threshold:
         aim = "macro F1" if goal.recall is None else f"a recall of {goal.recall:g} in the class {goal.of}"
         sentence += f" Its decision thresholds were tuned for {aim} on validation rows."
