@@ -70,7 +70,8 @@ def _fetch_weights(arms: list[PlannedArm], dataset: Dataset, venue: Venue) -> No
     stages = [stage for arm in arms for stage in arm.stages]
     for stage in stages:
         _ = stage.for_workers
-    for part in {part for each in (*arms, *stages) if each.features for part in each.features.parts}:
+    feature_sets = [arm.features for arm in arms] + [stage.features for stage in stages]
+    for part in {part for features in filter(None, feature_sets) for part in features.parts}:
         if part.pretrained and len(venue.row_cache.read(part.key, dataset.digests)[1]):
             part.for_workers()
 

@@ -196,7 +196,7 @@ def _storable(model: Model) -> bool:
 def _rebuilt(arm: ArmSpec) -> PlannedArm | None:
     """An earlier command's arm, if it is all built in. No file that the folder names is imported."""
     own_stages = arm.stages[:-1] if arm.ensemble else arm.stages
-    if any(".py:" in (each.features or "") for each in (arm, *arm.stages)):
+    if ".py:" in arm.features or any(".py:" in (stage.features or "") for stage in arm.stages):
         return None
     if any(stage.model.partition(":")[0] not in MODELS for stage in own_stages):
         return None
