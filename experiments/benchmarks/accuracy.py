@@ -48,9 +48,9 @@ def main():
     parser.add_argument("--measure", default="macro_f1")
     parser.add_argument("--out", type=Path, default=Path("studies"))
     parser.add_argument("--gpus", type=float)
-    parser.add_argument("--address")
+    parser.add_argument("--cpus", type=int)
     args = parser.parse_args()
-    venue = {"out": args.out / f"{args.data.stem}-best", "gpus": args.gpus, "address": args.address}
+    venue = {"out": args.out / f"{args.data.stem}-best", "gpus": args.gpus, "cpus": args.cpus}
     flags = [f"--{name}={value}" for name, value in venue.items() if value is not None]
     seconds, _ = timed(sys.executable, "-m", "pavesearch", "run", args.data, "--recipe=best", *flags)
 
@@ -58,7 +58,7 @@ def main():
     dataset, ours = best.plan.dataset, best.plan.spec.arms[0].name
     if dataset.kind == "images":
         share_class_tokens(dataset, best.venue.row_cache)
-    arms = references(dataset, args.paper, args.gpus != 0 and has_gpu(args.address))
+    arms = references(dataset, args.paper, args.gpus != 0 and has_gpu(None))
     result = Study(args.data, arms=arms, keep=ours, **venue).run(quiet=True)
     table, column = result.results, args.measure
     if column in dataset.classes:

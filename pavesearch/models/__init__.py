@@ -21,6 +21,7 @@ MODELS = Registry(
         "any": "pavesearch.models.family:AnyFamily",
         "cnn": "pavesearch.models.networks.cnn:Cnn",
         "resnet18": "pavesearch.models.networks.pretrained:ResNet18",
+        "dinov2": "pavesearch.models.networks.pretrained:DinoV2",
     },
 )
 

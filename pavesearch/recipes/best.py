@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from pavesearch.data import Dataset
-from pavesearch.features.weights import DINOV2
 from pavesearch.models import create_model
 from pavesearch.recipes.recipe import Recipe
 from pavesearch.search import Float
@@ -19,7 +18,6 @@ ON_IMAGES = [
     Stage("logistic", "grid", space={"C": Float(1e-3, 0.03, log=True)}, budget=3),
     Stage("svm", "auto", features="texture"),
 ]
-FINE_TUNED = Stage(f"resnet18:backbone={DINOV2}", published={"rate": 3e-5, "epochs": 8, "weight_decay": 0.05})
 ON_TABLES = [
     Stage("mlp-ensemble"),
     Stage("lightgbm", "auto"),
@@ -39,7 +37,7 @@ def gpu_arms(dataset: Dataset) -> list[Arm]:
     (arm,) = arms(dataset)
     if dataset.kind != "images":
         return [arm]
-    return [replace(arm, name="best, fine-tuned", stages=[*arm.stages, FINE_TUNED], seeded_as=arm.name)]
+    return [replace(arm, name="best, fine-tuned", stages=[*arm.stages, Stage("dinov2")], seeded_as=arm.name)]
 
 
 RECIPE = Recipe(Protocol(budget=10), arms, EMBEDDINGS, gpu_arms)

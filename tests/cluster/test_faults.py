@@ -4,17 +4,28 @@ import json
 import os
 import signal
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import ray
 from pandas.testing import assert_frame_equal
 
-from pavesearch import Arm, Choice, Stage, Study, StudyError
+from pavesearch import Arm, Choice, Stage, Study, StudyError, turns
 from pavesearch.cluster.shares import SHARES_NAME
 from pavesearch.cluster.store import STORE_NAME
 from pavesearch.records.folder import StudyFolder
-from tests.support import PROBE, blobs, journalled, read_fits, read_trials, run_cli, start_cli, wait_until
+from tests.support import (
+    PROBE,
+    Probe,
+    blobs,
+    journalled,
+    read_fits,
+    read_trials,
+    run_cli,
+    start_cli,
+    wait_until,
+)
 
 TRIALS = 60
 
@@ -94,6 +105,32 @@ def test_a_trial_that_hangs_or_crashes_fails_alone(lab, tmp_path, engine, fault,
     failed = trials[trials["status"] == "failed"]
     assert [json.loads(params)["stretch"] for params in failed["params"]] == [9]
     assert cause in failed["error"].item()
+
+
+class Companion(Probe):
+    """Finds no memory while another fit is under way in its process, if its `stretch` is 2."""
+
+    gpus, engine, lanes = 0.5, "tune", 4
+
+    def fit(self, fold, params):
+        if turns.taking_turns():
+            turns.give_way(lambda: time.sleep(0.3))
+            if params["stretch"] == 2:
+                raise MemoryError("crowded out")
+        elif params["stretch"] != 2 and params["fault"] is None and len(fold.valid):
+            raise LookupError("it had no company")
+        return super().fit(fold, params)
+
+
+@pytest.mark.parametrize(("fault", "statuses"), [(None, "ok ok ok ok"), ("crash", "ok failed ok ok")])
+def test_trials_that_share_a_process_still_fail_alone(lab, tmp_path, fault, statuses):
+    node = lab.add_node(num_gpus=1, num_cpus=1)  # Ray only keeps books, so no card is needed
+    stage = Stage(Companion(fault=fault, fault_above=5), "grid", space={"stretch": Choice([1, 9, 2, 3])})
+    try:
+        result = Study(blobs(), arms=[Arm("a", [stage])], repeats=1, folds=2, out=tmp_path).run(quiet=True)
+    finally:
+        lab.cluster.remove_node(node)
+    assert " ".join(result.trials["status"]) == statuses
 
 
 def test_a_full_disk_stops_the_study_and_it_resumes(lab, subject, tmp_path):

@@ -10,7 +10,7 @@ import timm
 import torch
 
 from pavesearch.errors import InputError
-from pavesearch.features.embeddings import DinoV2, ResNet18
+from pavesearch.features.embeddings import DinoV2, DinoV2Layers, ResNet18
 
 IMAGES = np.random.default_rng(0).integers(256, size=(5, 56, 56, 3), dtype=np.uint8)
 FILES = [cv2.imencode(".png", image[..., ::-1])[1].tobytes() for image in IMAGES]
@@ -26,6 +26,16 @@ def test_rows_are_the_pooled_features_of_the_published_network(kind, options):
     np.testing.assert_allclose(features.extract(FILES[2:3]), expected[2:3], atol=1e-3)
     assert len(features.columns()) == expected.shape[1]
     assert features.pictures(IMAGES[0, :20])["Resized"].shape == (56, 56, 3)
+
+
+def test_layers_begin_with_the_class_token_and_end_with_the_last_patch_moments():
+    network = timm.create_model(DinoV2.backbone, pretrained=True, img_size=56).eval()
+    x = (IMAGES / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    tokens = network.forward_features(torch.tensor(x, dtype=torch.float32).permute(0, 3, 1, 2)).detach()
+    rows = DinoV2Layers(size=56).extract(FILES).reshape(len(FILES), 7, 384)
+    expected = torch.stack([tokens[:, 0], tokens[:, 1:].mean(dim=1), tokens[:, 1:].std(dim=1)], dim=1)
+    np.testing.assert_allclose(rows[:, [0, -2, -1]], expected, atol=1e-3)
+    assert not np.allclose(rows[:, 1], rows[:, 3], atol=0.1)
 
 
 def test_a_local_file_is_keyed_by_content_and_travels_to_workers(tmp_path):

@@ -14,6 +14,7 @@ from pavesearch.search.space import Choice, Int
 from tests.models.problems import accuracy, blobs, fit, frozen, predictions
 
 TABLE_MODELS = [name for name in MODELS if MODELS.load(name).images is None]
+QUICK = {"mlp-ensemble": "mlp-ensemble:members=2,layers=1,epochs=10"}
 OWN = Estimator(ExtraTreesClassifier(10), {"max_depth": Int(2, 9), "criterion": Choice(["gini", "entropy"])})
 EASY, HARD = blobs(), blobs(gap=2)
 
@@ -22,7 +23,7 @@ EASY, HARD = blobs(), blobs(gap=2)
     params=[*TABLE_MODELS, "svm:multiclass=ovr", "mlp:loss=mse", OWN], ids=lambda p: getattr(p, "name", p)
 )
 def model(request):
-    return create_model(request.param)
+    return create_model(QUICK.get(request.param, request.param))
 
 
 def scores(model, fold):

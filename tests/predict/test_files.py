@@ -7,7 +7,6 @@ import safetensors.numpy
 
 import pavesearch
 from pavesearch import InputError
-from pavesearch.features.weights import DINOV2
 from pavesearch.models import MODELS
 from pavesearch.predict.packing import Packed, pack, read_header, unpack
 from tests.predict.saving import fit, write_model
@@ -16,11 +15,9 @@ from tests.support import blobs
 QUICK = {
     "ridgelet": ["ridgelet:units=4,epochs=2,generations=2,population=10"],
     "cnn": ["cnn:epochs=1,width=4,depth=2"],
-    "resnet18": [
-        "resnet18:epochs=1",
-        "resnet18:epochs=2,frozen=true",
-        f"resnet18:epochs=1,backbone={DINOV2}",
-    ],
+    "resnet18": ["resnet18:epochs=1", "resnet18:epochs=2,frozen=true"],
+    "dinov2": ["dinov2:epochs=1"],
+    "mlp-ensemble": ["mlp-ensemble:members=2,epochs=2"],
 }
 
 

@@ -226,5 +226,33 @@ def test_none_trains_the_published_network_and_still_selects(images):
 @pytest.mark.parametrize("recipe", list(RECIPES))
 def test_every_recipe_takes_every_kind_of_flag(images, recipe):
     arms = planned(images, recipe, models="svm,cnn", features="lbp", searchers="none,optuna", budget=3)
-    assert len(arms) == 4
+    assert len(arms) == (2 if recipe == "best" else 4)
     assert {arm.stages[0].planned_trials for arm in arms.values()} == {1, 3}
+
+
+def members(arm):
+    return [(stage.spec.model, stage.spec.searcher, stage.spec.features) for stage in arm.stages[:-1]]
+
+
+def test_best_fine_tunes_only_where_there_is_a_gpu(images, monkeypatch):
+    monkeypatch.setattr("pavesearch.recipes.recipe.has_gpu", lambda address: True)
+    on_cpu, on_gpu = planned(images, "best", gpus=0)["best"], planned(images, "best")["best, fine-tuned"]
+    assert members(on_gpu) == [*members(on_cpu), ("dinov2", "none", "pixels:size=224")]
+    assert not any(stage.model.images for stage in on_cpu.stages)
+    assert on_cpu.spec.ensemble and on_cpu.spec.threshold
+
+
+def test_flags_change_the_members_of_an_ensemble(images):
+    flags = {"models": "svm:C=3,forest", "features": "patterns", "searchers": "woa", "threshold": "none"}
+    (arm,) = planned(images, "best", gpus=0, **flags).values()
+    assert members(arm) == [("svm:C=3", "woa", "patterns")] * 2 + [("forest", "woa", "patterns")]
+    assert arm.spec.threshold is None
+
+
+def test_best_leaves_out_a_model_that_cannot_cope_with_the_rows():
+    small, large = (planned(blobs(rows), "best", gpus=0)["best"] for rows in (100, 30_000))
+    assert {model for model, _, _ in members(small)} - {model for model, _, _ in members(large)} == {"svm"}
+
+
+def test_images_get_pretrained_embeddings_by_default(images):
+    assert list(planned(images, None)) == [f"dinov2/svm/{name}" for name in ("ssa", "woa", "aheo", "optuna")]

@@ -3,10 +3,10 @@
 import copy
 from typing import Any, ClassVar, Self
 
-from pavesearch.features.weights import RESNET18, Weights
+from pavesearch.features.weights import DINOV2, RESNET18, Weights
 from pavesearch.models.base import Fitted, Fold, Params
 from pavesearch.models.networks.base import AUGMENTATION, BATCH_SIZE, EPOCHS, LOOP_PARAMETERS, ImageNetwork
-from pavesearch.models.parameters import FLAG, POSITIVE, Parameter, Rule
+from pavesearch.models.parameters import FLAG, NOT_NEGATIVE, POSITIVE, Parameter, Rule
 from pavesearch.search.space import Choice
 
 _TEXT = Rule("text", lambda value: isinstance(value, str))
@@ -17,6 +17,7 @@ class ResNet18(ImageNetwork):
     name = "resnet18"
     images = "pixels:size=224"
     gpus = 0.5
+    lanes = 4
     parameters: ClassVar = {
         "rate": Parameter(3e-4, POSITIVE, Choice((1e-4, 3e-4, 1e-3))),
         "epochs": Parameter(10, EPOCHS, Choice((10, 20, 40))),
@@ -56,3 +57,16 @@ class ResNet18(ImageNetwork):
         if (params["backbone"], params["weights"]) != (weights.backbone, weights.file):
             weights = Weights.of(params["backbone"], params["weights"])
         return isolated(train_head if params["frozen"] else fine_tune, fold, params, weights)
+
+
+class DinoV2(ResNet18):
+    """The same for DINOv2's small transformer (Oquab et al. 2024), which a high rate would ruin."""
+
+    name = "dinov2"
+    parameters: ClassVar = {
+        **ResNet18.parameters,
+        "backbone": Parameter(DINOV2, _TEXT),
+        "rate": Parameter(3e-5, POSITIVE, Choice((1e-5, 3e-5, 1e-4))),
+        "epochs": Parameter(8, EPOCHS, Choice((4, 8, 16))),
+        "weight_decay": Parameter(0.05, NOT_NEGATIVE),
+    }
