@@ -1,10 +1,11 @@
 """The command line. Each command is a module with `add_to(commands)`; heavy imports wait until it runs."""
 
 import argparse
+import io
 import logging
 import sys
-from collections.abc import Sequence
-from typing import NoReturn
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
 
 from pavesearch.cli import bench, cut, data, predict, results, run, status
 from pavesearch.errors import InputError, StudyError
@@ -18,18 +19,26 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}. See `{self.prog} --help`.")
 
 
-def main(arguments: Sequence[str] | None = None) -> NoReturn:
+def read_command(arguments: Sequence[str] | None) -> tuple[Callable[..., None], dict[str, Any]]:
+    """The function that a command line names, and its keywords."""
     parser = _Parser(prog="pavesearch", description="Search and compare classifiers for pavement cracks.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for module in (run, bench, cut, data, predict, results, status):
         module.add_to(commands)
+    known, strays = parser.parse_known_args(arguments)
+    options = vars(known)
+    command = options.pop("command")
+    if strays:
+        commands.choices[command.__name__].error(f"unrecognized arguments: {' '.join(strays)}")
+    return command, options
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a path may hold bytes that are not text
     logging.basicConfig(format="%(message)s")
     try:
-        known, strays = parser.parse_known_args(arguments)
-        options = vars(known)
-        command = options.pop("command")
-        if strays:
-            commands.choices[command.__name__].error(f"unrecognized arguments: {' '.join(strays)}")
+        command, options = read_command(arguments)
         command(**options)
     except (InputError, StudyError, OSError) as error:
         print("Error:", *str(error).splitlines(), file=sys.stderr)

@@ -4,14 +4,17 @@ import logging
 import os
 import secrets
 import shutil
+import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
+from pavesearch.data.text import printable
 from pavesearch.errors import InputError
 
 NAMESPACE = "pavesearch"
@@ -26,9 +29,21 @@ _EMBEDDED = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, and no route look-up to a public address
     "RAY_AUTH_MODE": "token",
     "RAY_enable_metrics_collection": "0",
+    "RAY_enable_pipe_based_agent_to_parent_health_check": "1",  # an agent's input closes with the raylet
     "RAY_task_events_report_interval_ms": "0",
 }
 _LONGEST_TEMP_ROOT = 24  # Ray's socket paths add about 80 bytes, and may have 107
+# The raylet needs two agents, for metrics and for runtime environments. We use neither, and their imports
+# take half of Ray's start. A process that waits for the raylet's end stands in, and -1 says "no port".
+_IDLE_AGENT = subprocess.list2cmdline([sys.executable, "-I", "-S", "-c", "open(0).read()"])
+_NO_AGENTS = {
+    "--dashboard_agent_command": _IDLE_AGENT,
+    "--runtime_env_agent_command": _IDLE_AGENT,
+    "--metrics-agent-port": "-1",
+    "--metrics_export_port": "-1",
+    "--dashboard_agent_listen_port": "-1",
+    "--runtime_env_agent_port": "-1",
+}
 _OPTIONS: dict[str, Any] = {"namespace": NAMESPACE, "logging_level": logging.ERROR, "log_to_driver": False}
 
 
@@ -42,19 +57,39 @@ def connected(address: str | None, cpus: int | None = None) -> Iterator[bool]:
         shared = True
         if not ray.is_initialized():
             shared = bool(head := _head(address))
-            stack.enter_context(_joined(head) if head else _embedded(cpus))
+            with _names_as_text():
+                stack.enter_context(_joined(head) if head else _embedded(cpus))
         _send_user_code_by_value()
         yield shared
 
 
+@contextmanager
+def _names_as_text() -> Iterator[None]:
+    """Ray records the command line and the current folder, and crashes on bytes that are not UTF-8."""
+    from ray._private.utils import get_entrypoint_name
+
+    for path in (str(Path.cwd()), sys.argv[0]):
+        if printable(path) != path:
+            raise InputError(
+                f"Ray cannot start from {printable(path)}, whose name is not UTF-8. "
+                "Rename it, or run from another folder."
+            )
+    with mock.patch("ray._private.utils.get_entrypoint_name", return_value=printable(get_entrypoint_name())):
+        yield
+
+
+def is_private(address: str | None) -> bool:
+    """Whether `connected` would start a Ray of its own."""
+    return not _head(address) and not ("ray" in sys.modules and sys.modules["ray"].is_initialized())
+
+
 def has_gpu(address: str | None) -> bool:
     """Whether the Ray that `connected` would give has a GPU, or could launch one. No Ray is started."""
-    import ray
     from ray._private.accelerators import NvidiaGPUAcceleratorManager as Nvidia
 
     from pavesearch.cluster.resources import node_kinds
 
-    if ray.is_initialized() or _head(address):
+    if not is_private(address):
         with connected(address):
             return any(node.gpus for node in node_kinds(shared=True))
     visible = Nvidia.get_current_process_visible_accelerator_ids()
@@ -112,12 +147,34 @@ def private_settings() -> Iterator[None]:
 
 
 @contextmanager
+def _quick_start() -> Iterator[None]:
+    from ray._private.services import get_node, start_ray_process
+    from ray._raylet import GcsClient  # type: ignore[attr-defined]
+
+    def start(command: list[str], kind: str, **options: Any) -> Any:
+        if kind == "raylet":
+            command = [word for word in command if word.partition("=")[0] not in _NO_AGENTS]
+            command += [f"{flag}={value}" for flag, value in _NO_AGENTS.items()]
+        return start_ray_process(command, kind, **options)
+
+    def registered_node(address: str, node_id: str) -> Any:
+        """If Ray asks a moment too early, it sleeps a whole second."""
+        client, deadline = GcsClient(address=address), time.monotonic() + 1
+        while not client.get_all_node_info() and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return get_node(address, node_id)
+
+    with mock.patch.multiple("ray._private.services", start_ray_process=start, get_node=registered_node):
+        yield
+
+
+@contextmanager
 def _embedded(cpus: int | None) -> Iterator[None]:
     import ray
 
     root = tempfile.gettempdir()
     scratch = tempfile.mkdtemp(prefix="ps", dir=root if len(root) <= _LONGEST_TEMP_ROOT else "/tmp")
-    with private_settings():
+    with private_settings(), _quick_start():
         try:
             ray.init(
                 address="local",

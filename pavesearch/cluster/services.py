@@ -49,3 +49,13 @@ class Service:
                 self._handle = None
                 await asyncio.sleep(0.1 * attempt)
         raise StudyError(f"The actor {self.name} cannot be reached. Resume when the cluster is back.")
+
+
+class OwnService:
+    """The same calls on an object in this process, for a Ray that ends with its only study."""
+
+    def __init__(self, actor_class: type) -> None:
+        self._actor = actor_class()
+
+    async def call(self, method: str, *args: Any) -> Any:
+        return getattr(self._actor, method)(*args)

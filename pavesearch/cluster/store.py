@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 import ray
 
-from pavesearch.cluster.services import Service
+from pavesearch.cluster.services import OwnService, Service
 
 STORE_NAME = "store-1"
 LEASE_SECONDS = 15.0
@@ -123,10 +123,10 @@ class Matrix:
 
 
 class Store:
-    """One study's view of the store."""
+    """One study's view of the store. With nobody to share with, it spares the actor's process."""
 
-    def __init__(self) -> None:
-        self.service = Service(STORE_NAME, StoreActor)
+    def __init__(self, *, shared: bool = True) -> None:
+        self.service = Service(STORE_NAME, StoreActor) if shared else OwnService(StoreActor)
         self.client = uuid.uuid4().hex
         self._in_use: WeakValueDictionary[str, Matrix] = WeakValueDictionary()
 

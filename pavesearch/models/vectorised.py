@@ -3,10 +3,11 @@
 import math
 
 import numpy as np
-from numba import njit
+
+from pavesearch.jit import jit
 
 # NumPy's error model drops the test before each division, which would keep a loop scalar.
-compiled = njit(cache=True, nogil=True, error_model="numpy")
+compiled = jit(error_model="numpy")
 
 _LN2 = math.log(2)
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(9))

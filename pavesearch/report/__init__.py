@@ -11,17 +11,24 @@ def write_report(folder_path: str | Path, *, figures: bool) -> Path:
     """Write report.html and return its path.
 
     Without `figures` it holds the comparison and the leading arm. With them it covers every arm,
-    and each figure and table is also written under report/.
+    and each figure and table is also written under report/. A short report never replaces one of
+    the same results.
     """
+    from pavesearch.report.freshness import REPORT_NAME, contents_key, shows
     from pavesearch.report.render import renderer
 
+    path = Path(folder_path).expanduser().resolve()
+    # Taken before anything is read, so that a running study's report never passes for a later one.
+    key = contents_key(path)
+    if not figures and shows(path / REPORT_NAME, key):
+        return path / REPORT_NAME
     with renderer() as draw:
         from pavesearch.records.bench import is_bench
         from pavesearch.report.bench import write_bench_document
         from pavesearch.report.document import write_document
 
         write = write_bench_document if is_bench(folder_path) else write_document
-        return write(Path(folder_path), draw, complete=figures)
+        return write(Path(folder_path), draw, key, complete=figures)
 
 
 def print_comparison(folder_path: str | Path, console: "Console") -> None:

@@ -17,7 +17,7 @@ SHORT_REPORT = (
 )
 
 
-def write_bench_document(path: Path, draw: Draw, *, complete: bool) -> Path:
+def write_bench_document(path: Path, draw: Draw, key: str, *, complete: bool) -> Path:
     bench = BenchView(path)
     comparison: list[Block] = [*sections.summary(bench), *sections.ranking(bench)]
     chapters = [
@@ -27,7 +27,7 @@ def write_bench_document(path: Path, draw: Draw, *, complete: bool) -> Path:
     ]
     summary = f"{bench.spec.outline}. {'' if complete else SHORT_REPORT}"
     methods = sections.paragraph(bench)[0].text
-    return write_chapters(bench.folder.path, summary, chapters, methods, draw, complete=complete)
+    return write_chapters(bench.folder.path, summary, chapters, methods, draw, key, complete=complete)
 
 
 def print_bench(path: Path, console: Console) -> None:

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import vl_convert
 
+from pavesearch.data.text import printable
 from pavesearch.records.files import file_stem, write_atomically, write_csv
 from pavesearch.report.blocks import Block, Figure, Gallery, Table
 from pavesearch.report.comparison import CV_SCORE, Comparison
+from pavesearch.report.freshness import REPORT_NAME
 from pavesearch.report.latex import table_source
 from pavesearch.report.markup import templates
 from pavesearch.report.render import Draw
@@ -120,19 +122,26 @@ def _write_files(folder: Path, chapters: list[Chapter], drawings: dict[str, str]
         write_atomically(figures / f"{stem}.pdf", vl_convert.svg_to_pdf(svg))
 
 
-def write_document(path: Path, draw: Draw, *, complete: bool) -> Path:
+def write_document(path: Path, draw: Draw, key: str, *, complete: bool) -> Path:
     study = StudyView(path)
     chapters, folder = list(_chapters(study, complete)), study.folder.path
     if complete:
         write_csv(folder / "report" / "tables" / "split-rows.csv", methods.split_rows(study))
     summary = f"{outline(study.spec)}. {'' if complete else SHORT_REPORT}"
     return write_chapters(
-        folder, summary, chapters, methods.paragraph(study)[0].text, draw, complete=complete
+        folder, summary, chapters, methods.paragraph(study)[0].text, draw, key, complete=complete
     )
 
 
 def write_chapters(
-    folder: Path, summary: str, chapters: list[Chapter], methods_text: str, draw: Draw, *, complete: bool
+    folder: Path,
+    summary: str,
+    chapters: list[Chapter],
+    methods_text: str,
+    draw: Draw,
+    key: str,
+    *,
+    complete: bool,
 ) -> Path:
     """Write report.html and, if `complete`, each figure and table as files."""
     chapters = [chapter for chapter in chapters if chapter.blocks]
@@ -147,8 +156,11 @@ def write_chapters(
         _write_files(folder / "report", chapters, drawings)
         write_atomically(folder / "report" / "methods.txt", f"{methods_text}\n")
     page = templates().get_template("report.jinja")
-    report = folder / "report.html"
+    report = folder / REPORT_NAME
     write_atomically(
-        report, page.render(name=folder.name, outline=summary, chapters=chapters, drawings=drawings)
+        report,
+        page.render(
+            name=printable(folder.name), key=key, outline=summary, chapters=chapters, drawings=drawings
+        ),
     )
     return report

@@ -1,14 +1,20 @@
 """A study from start to end: open or create its folder, do what is missing, and write its tables."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
 import numpy as np
 from rich.console import Console
 
-from pavesearch.cluster.connect import connected
+from pavesearch.cluster.connect import connected, is_private
 from pavesearch.cluster.threaded import run_to_end
 from pavesearch.data import Dataset
+from pavesearch.features import FeatureSet
+from pavesearch.models.family import AnyFamily
 from pavesearch.records.folder import StudyFolder
 from pavesearch.records.spec import StudyFile
 from pavesearch.study import exhibits, shortcuts
+from pavesearch.study.compiling import compiling
 from pavesearch.study.display import showing
 from pavesearch.study.final_model import FinalModel
 from pavesearch.study.lifecycle import about_now, explaining_full_disk, mark_finished
@@ -44,9 +50,10 @@ def conduct(
     stored_splits = list(folder.read_splits())
     new = range(len(stored_splits), study.spec.repeats)
     splits = np.array([*stored_splits, *(draw_split(plan.dataset, plan.spec, repeat) for repeat in new)])
-    _fetch_weights([arm for _, arm in missing], plan.dataset, venue)
+    arms = [arm for _, arm in missing]
+    _fetch_weights(arms, plan.dataset, venue)
 
-    with connected(venue.address, venue.cpus) as shared, explaining_full_disk(folder):
+    with _ray_for(arms, venue) as shared, explaining_full_disk(folder):
         from pavesearch.cluster.session import Session
         from pavesearch.study.loop import Loop
         from pavesearch.study.repeat import Workshop
@@ -65,13 +72,31 @@ def conduct(
             run_to_end(loop.finish(final.complete))
 
 
+@contextmanager
+def _ray_for(arms: list[PlannedArm], venue: Venue) -> Iterator[bool]:
+    """`connected`, with the arms' code compiled meanwhile if the workers are on this machine."""
+    local = arms if is_private(venue.address) else []
+    models = [stage.model for arm in local for stage in arm.stages]
+    names = [
+        name for each in models for name in (each.members if isinstance(each, AnyFamily) else [each.name])
+    ]
+    with ExitStack() as stack:
+        with compiling([part.name for part in _feature_parts(local)], names):
+            shared = stack.enter_context(connected(venue.address, venue.cpus))
+        yield shared
+
+
+def _feature_parts(arms: list[PlannedArm]) -> set[FeatureSet]:
+    feature_sets = [arm.features for arm in arms] + [stage.features for arm in arms for stage in arm.stages]
+    return {part for features in filter(None, feature_sets) for part in features.parts}
+
+
 def _fetch_weights(arms: list[PlannedArm], dataset: Dataset, venue: Venue) -> None:
     """Weights that cannot be had are bad input, to be reported before anything starts."""
-    stages = [stage for arm in arms for stage in arm.stages]
-    for stage in stages:
-        _ = stage.for_workers
-    feature_sets = [arm.features for arm in arms] + [stage.features for stage in stages]
-    for part in {part for features in filter(None, feature_sets) for part in features.parts}:
+    for arm in arms:
+        for stage in arm.stages:
+            _ = stage.for_workers
+    for part in _feature_parts(arms):
         if part.pretrained and len(venue.row_cache.read(part.key, dataset.digests)[1]):
             part.for_workers()
 

@@ -3,6 +3,7 @@
 import errno
 import importlib.metadata
 import platform
+import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -31,7 +32,15 @@ def _command() -> str:
     program = Path(sys.argv[0])
     is_cli = "pavesearch" in (program.name, program.parent.name)
     words = ["pavesearch", *sys.argv[1:]] if is_cli else ["python", *sys.argv]
-    return f"cd {shlex.quote(str(Path.cwd()))} && {shlex.join(words)}"
+    return f"cd {_quoted(str(Path.cwd()))} && {' '.join(map(_quoted, words))}"
+
+
+def _quoted(word: str) -> str:
+    """For a shell, which can also spell out a byte that is not text, as in a name from an old archive."""
+    pieces = enumerate(re.split("([\udc80-\udcff])", word))
+    return "".join(
+        f"$'\\x{ord(piece) & 0xFF:x}'" if place % 2 else shlex.quote(piece) for place, piece in pieces
+    )
 
 
 def mark_finished(folder: StudyFolder, progress: Progress) -> None:

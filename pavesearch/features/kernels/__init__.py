@@ -3,7 +3,7 @@
 The inner loops run over 1-D slices with plain indices, which is the form that the compiler vectorises.
 """
 
-import numba
+from pavesearch.jit import jit
 
 # Reordered sums let the compiler use vector instructions; NaN and infinity keep their meaning.
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+kernel = jit(error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
