@@ -39,9 +39,11 @@ class Loop:
 
     async def finish(self, afterwards: Callable[[Workshop], Awaitable[None]]) -> None:
         """`afterwards` has the cluster once every run has succeeded."""
+        arms = list({arm.spec.name: arm for _, arm in self._missing}.values())
+        self._say_what_to_expect(arms)
         with closing(JournalWriter(self._folder.journal)) as journal:
             async with self._workshop.session.working(), asyncio.TaskGroup() as group:
-                await self._introduce_features()
+                await self._introduce_features(arms)
                 active: set[asyncio.Task[None]] = set()
                 for run in self._runs(journal):
                     while len(active) >= self._runs_at_once():
@@ -80,26 +82,28 @@ class Loop:
                 repeat = Repeat(self._workshop, number, self._splits[number])
             yield RunContext(arm, repeat, recorded.pop((number, arm.spec.name)), journal, self._progress)
 
-    async def _introduce_features(self) -> None:
-        """Build each arm's matrix, warn of long waits, and keep what the report shows of the features."""
+    def _say_what_to_expect(self, arms: list[PlannedArm]) -> None:
+        """Where networks will run, and what will be slow. It comes before any work."""
+        workshop, rows = self._workshop, int((self._splits[0] != TEST).sum())
+        lines: dict[str, None] = {}  # an ordered set
+        for arm in arms:
+            columns = arm.features.columns() or () if arm.features else workshop.plan.dataset.columns
+            for model in (stage.model for stage in arm.stages):
+                gpus = workshop.session.needs(1, model.gpus).gpus
+                if model.gpus:
+                    lines[
+                        f"Each {model.name} trial runs on {f'{gpus:g} of a GPU' if gpus else 'the CPU'}."
+                    ] = None
+                if not gpus and (caution := model.caution(rows, len(columns))):
+                    lines[caution] = None
+        for line in lines:
+            workshop.say(line)
+
+    async def _introduce_features(self, arms: list[PlannedArm]) -> None:
+        """Build each arm's matrix, and keep what the report shows of the features."""
         workshop, train = self._workshop, np.flatnonzero(self._splits[0] != TEST)
-        arms = list({arm.spec.name: arm for _, arm in self._missing}.values())
         firsts = await asyncio.gather(*(workshop.first_inputs(arm.features, arm.spec.copies) for arm in arms))
-        arm_inputs = list(zip(arms, firsts, strict=True))
-        cautions = {
-            stage.model.caution(len(train), inputs.width())
-            for arm, inputs in arm_inputs
-            for stage in arm.stages
-            if not workshop.session.needs(1, stage.model.gpus).gpus
-        }
-        could_use_gpu = {stage.model.name: stage.model.gpus for arm in arms for stage in arm.stages}
-        for name, preferred in could_use_gpu.items():
-            if preferred:
-                gpus = workshop.session.needs(1, preferred).gpus
-                workshop.say(f"Each {name} trial runs on {f'{gpus:g} of a GPU' if gpus else 'the CPU'}.")
-        for caution in sorted(filter(None, cautions)):
-            workshop.say(caution)
-        for features, inputs in {arm.spec.features: inputs for arm, inputs in arm_inputs}.items():
+        for features, inputs in dict(zip((arm.spec.features for arm in arms), firsts, strict=True)).items():
             if inputs.names:
                 x = (await inputs.matrix.read())[: len(workshop.plan.dataset)]
                 exhibits.store_data_exhibits(

@@ -1,6 +1,7 @@
 """Getting a matrix: from the store, else from the cache on disk, else by extracting what is missing."""
 
 import asyncio
+import time
 from collections.abc import Callable
 
 import numpy as np
@@ -20,10 +21,26 @@ _CPU_UNIT = (64, 4 * 2**20)
 _GPU_UNIT = (8192, 256 * 2**20)
 _ROWS_PER_SHARD = 4096
 _UNIT_SECONDS = 3600.0
+_FIRST_NEWS_SECONDS = 40.0
 
 
 class ExtractionError(StudyError):
     pass
+
+
+class _Outlook:
+    """Tells how a long extraction is getting on, at growing intervals."""
+
+    def __init__(self, name: str, total: int, say: Callable[[str], None]) -> None:
+        self._name, self._total, self._say = name, total, say
+        self._began, self._done, self._due = time.monotonic(), 0, _FIRST_NEWS_SECONDS
+
+    def count(self, images: int) -> None:
+        self._done += images
+        elapsed = time.monotonic() - self._began
+        if elapsed > self._due and (minutes := round(elapsed * (self._total / self._done - 1) / 60)):
+            self._due = 2 * elapsed
+            self._say(f"{self._name}: {self._done:,} of {self._total:,} images; about {minutes:,} min to go.")
 
 
 class Matrices:
@@ -78,6 +95,7 @@ class Matrices:
             [same[0] for same in places.values()], *(_GPU_UNIT if job.needs.gpus else _CPU_UNIT)
         )
         unsaved: list[int] = []
+        outlook = _Outlook(part.spec, len(places), self._say)
 
         def save() -> None:
             if part.cached and rows is not None:
@@ -95,6 +113,7 @@ class Matrices:
                 for row, value in zip(chunk, values, strict=True):
                     rows[places[images.digests[row]]] = value
                 unsaved.extend(chunk)
+                outlook.count(len(chunk))
                 if len(unsaved) >= _ROWS_PER_SHARD:
                     save()
 
