@@ -33,16 +33,14 @@ _EMBEDDED = {
     "RAY_task_events_report_interval_ms": "0",
 }
 _LONGEST_TEMP_ROOT = 24  # Ray's socket paths add about 80 bytes, and may have 107
-# The raylet needs two agents, for metrics and for runtime environments. We use neither, and their imports
-# take half of Ray's start. A process that waits for the raylet's end stands in, and -1 says "no port".
+# The raylet waits for a dashboard agent, which has no work here and takes longest to load.
+# One that only waits for the raylet's end stands in, and -1 says "no port". Tune needs the other agent.
 _IDLE_AGENT = subprocess.list2cmdline([sys.executable, "-I", "-S", "-c", "open(0).read()"])
-_NO_AGENTS = {
+_NO_DASHBOARD_AGENT = {
     "--dashboard_agent_command": _IDLE_AGENT,
-    "--runtime_env_agent_command": _IDLE_AGENT,
     "--metrics-agent-port": "-1",
     "--metrics_export_port": "-1",
     "--dashboard_agent_listen_port": "-1",
-    "--runtime_env_agent_port": "-1",
 }
 _OPTIONS: dict[str, Any] = {"namespace": NAMESPACE, "logging_level": logging.ERROR, "log_to_driver": False}
 
@@ -153,8 +151,8 @@ def _quick_start() -> Iterator[None]:
 
     def start(command: list[str], kind: str, **options: Any) -> Any:
         if kind == "raylet":
-            command = [word for word in command if word.partition("=")[0] not in _NO_AGENTS]
-            command += [f"{flag}={value}" for flag, value in _NO_AGENTS.items()]
+            command = [word for word in command if word.partition("=")[0] not in _NO_DASHBOARD_AGENT]
+            command += [f"{flag}={value}" for flag, value in _NO_DASHBOARD_AGENT.items()]
         return start_ray_process(command, kind, **options)
 
     def registered_node(address: str, node_id: str) -> Any:
