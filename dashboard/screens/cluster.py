@@ -16,7 +16,7 @@ REFRESH_SECONDS = 10
 PATIENCE_SECONDS = 60
 
 
-@st.cache_data(ttl=REFRESH_SECONDS - 1, show_spinner="Asking the cluster")
+@st.cache_resource(ttl=REFRESH_SECONDS - 1, show_spinner="Asking the cluster")
 def _ask() -> subprocess.CompletedProcess[str] | None:
     # In a process of its own, because Ray ends any process whose cluster goes away.
     command = [sys.executable, "-m", "pavesearch", "status", "--json"]

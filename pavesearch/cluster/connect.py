@@ -29,7 +29,6 @@ _EMBEDDED = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, and no route look-up to a public address
     "RAY_AUTH_MODE": "token",
     "RAY_enable_metrics_collection": "0",
-    "RAY_enable_pipe_based_agent_to_parent_health_check": "1",  # an agent's input closes with the raylet
     "RAY_task_events_report_interval_ms": "0",
 }
 _LONGEST_TEMP_ROOT = 24  # Ray's socket paths add about 80 bytes, and may have 107
@@ -162,7 +161,11 @@ def _quick_start() -> Iterator[None]:
             time.sleep(0.01)
         return get_node(address, node_id)
 
-    with mock.patch.multiple("ray._private.services", start_ray_process=start, get_node=registered_node):
+    with (
+        mock.patch.multiple("ray._private.services", start_ray_process=start, get_node=registered_node),
+        # An agent's input then closes with the raylet.
+        mock.patch.dict(os.environ, RAY_enable_pipe_based_agent_to_parent_health_check="1"),
+    ):
         yield
 
 

@@ -109,17 +109,18 @@ def _chapters(study: StudyView, complete: bool) -> Iterator[Chapter]:
     yield Chapter("Methods", [*methods.paragraph(study), *tables])
 
 
-def _write_files(folder: Path, chapters: list[Chapter], drawings: dict[str, str]) -> None:
-    figures, tables = folder / "figures", folder / "tables"
+def _write_tables(tables: Path, chapters: list[Chapter]) -> None:
     for chapter in chapters:
         for block in chapter.blocks:
             if isinstance(block, Table):
                 stem = chapter.stem(block)
                 write_csv(tables / f"{stem}.csv", block.data)
                 write_atomically(tables / f"{stem}.tex", table_source(block, stem))
-    for stem, svg in drawings.items():
-        write_atomically(figures / f"{stem}.svg", svg)
-        write_atomically(figures / f"{stem}.pdf", vl_convert.svg_to_pdf(svg))
+
+
+def _write_figure(figures: Path, stem: str, svg: str) -> None:
+    write_atomically(figures / f"{stem}.svg", svg)
+    write_atomically(figures / f"{stem}.pdf", vl_convert.svg_to_pdf(svg))
 
 
 def write_document(path: Path, draw: Draw, key: str, *, complete: bool) -> Path:
@@ -151,9 +152,13 @@ def write_chapters(
         for block in chapter.blocks
         if isinstance(block, Figure) or (complete and isinstance(block, Gallery))
     }
-    drawings = dict(zip(specs, draw(list(specs.values())), strict=True))
+    drawings = {}
+    for stem, svg in zip(specs, draw(list(specs.values())), strict=True):
+        drawings[stem] = svg
+        if complete:
+            _write_figure(folder / "report" / "figures", stem, svg)
     if complete:
-        _write_files(folder / "report", chapters, drawings)
+        _write_tables(folder / "report" / "tables", chapters)
         write_atomically(folder / "report" / "methods.txt", f"{methods_text}\n")
     page = templates().get_template("report.jinja")
     report = folder / REPORT_NAME

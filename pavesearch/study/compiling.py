@@ -1,5 +1,6 @@
 """The first use after installing: Numba compiles once, while Ray starts, and not later in every worker."""
 
+import importlib
 import os
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from pavesearch.hashing import stable_key
 _PACKAGE = Path(__file__).parents[1]
 _FEATURES = ("patterns", "sealed", "dark-lines", "lbp", "scattering", "pooled-scattering")
 _MODELS = ("svm", "forest", "mlp")
+_WORKERS_IMPORTS = ("pavesearch.study.problem", "numba.np.arraymath")
 _EXTRACT = """
 import sys, numpy, simplejpeg
 from pavesearch.features import create_features
@@ -28,16 +30,17 @@ for name in sys.argv[1:]: create_model(name).preload()
 
 
 @contextmanager
-def compiling(features: Iterable[str], models: Iterable[str]) -> Iterator[None]:
+def compiling(features: Iterable[str], models: Iterable[str]) -> Iterator[bool]:
     """Fill Numba's cache for these names in other processes, and wait for them at the end of the block.
 
-    This only saves time: if it fails, workers compile what they need and report the fault themselves.
+    Yields whether any was needed. This only saves time: if it fails, workers compile what they need, and
+    report the fault themselves.
     """
     wanted = {_EXTRACT: set(features).intersection(_FEATURES), _FIT: set(models).intersection(_MODELS)}
     cold = {program: list(filter(_first_use, sorted(names))) for program, names in wanted.items()}
     compilers = [_start(program, names) for program, names in cold.items() if names]
     try:
-        yield
+        yield bool(compilers)
         for compiler in compilers:
             compiler.wait()
     finally:
@@ -46,9 +49,19 @@ def compiling(features: Iterable[str], models: Iterable[str]) -> Iterator[None]:
             compiler.wait()
 
 
+def load_numba_in_workers() -> None:
+    """While they would only wait for the compilers."""
+    import ray
+
+    load = ray.remote(lambda: [importlib.import_module(name).__name__ for name in _WORKERS_IMPORTS])
+    for _ in range(int(ray.cluster_resources()["CPU"])):
+        load.remote()
+
+
 def _start(program: str, names: Sequence[str]) -> subprocess.Popen[bytes]:
     variables = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
-    command = [sys.executable, "-P", "-c", program, *names]
+    # Collecting garbage and tidying up at the end would add a tenth.
+    command = [sys.executable, "-P", "-c", f"import gc, os; gc.disable(){program}os._exit(0)", *names]
     return subprocess.Popen(command, env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 

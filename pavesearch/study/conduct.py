@@ -14,7 +14,7 @@ from pavesearch.models.family import AnyFamily
 from pavesearch.records.folder import StudyFolder
 from pavesearch.records.spec import StudyFile
 from pavesearch.study import exhibits, shortcuts
-from pavesearch.study.compiling import compiling
+from pavesearch.study.compiling import compiling, load_numba_in_workers
 from pavesearch.study.display import showing
 from pavesearch.study.final_model import FinalModel
 from pavesearch.study.lifecycle import about_now, explaining_full_disk, mark_finished
@@ -81,8 +81,10 @@ def _ray_for(arms: list[PlannedArm], venue: Venue) -> Iterator[bool]:
         name for each in models for name in (each.members if isinstance(each, AnyFamily) else [each.name])
     ]
     with ExitStack() as stack:
-        with compiling([part.name for part in _feature_parts(local)], names):
+        with compiling([part.name for part in _feature_parts(local)], names) as is_cold:
             shared = stack.enter_context(connected(venue.address, venue.cpus))
+            if is_cold:
+                load_numba_in_workers()
         yield shared
 
 

@@ -1,3 +1,5 @@
+import json
+import os
 import subprocess
 import sys
 
@@ -58,14 +60,20 @@ def test_help_loads_no_heavy_library():
 
 
 def test_the_demo_ends_with_a_ranking_and_running_it_again_starts_no_cluster(tmp_path):
-    out, _ = run_cli("demo", "--out", tmp_path / "demo")
+    folder = tmp_path / os.fsdecode(b"it's stra\xdfe")  # not UTF-8, as from an old archive
+    out, _ = run_cli("demo", "--out", folder, env=os.environ | {"PYTHONIOENCODING": "utf-8:strict"})
     assert "generated" in out
-    results = pd.read_csv(tmp_path / "demo/results.csv")
+    results = pd.read_csv(folder / "results.csv")
     assert results.groupby("searcher").size().to_dict() == dict.fromkeys(["aheo", "optuna", "ssa", "woa"], 5)
     assert results["accuracy"].mean() > 0.6
     assert all(searcher in out for searcher in results["searcher"])
-    assert (tmp_path / "demo/report.html").exists()
-    assert "ray" not in imported_by("demo", "--out", tmp_path / "demo")
+    command = json.loads((folder / "study.json").read_text())["about"]["command"]
+    echoed = subprocess.check_output(["bash", "-c", f'pavesearch() {{ printf %s "$3"; }}; {command}'])
+    assert echoed == os.fsencode(folder)
+
+    written = (folder / "report.html").stat().st_mtime_ns
+    assert "ray" not in imported_by("demo", "--out", folder)
+    assert (folder / "report.html").stat().st_mtime_ns == written
 
 
 def test_exported_features_are_a_table_with_the_same_labels_and_groups(tmp_path):

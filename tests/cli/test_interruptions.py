@@ -37,7 +37,7 @@ def stop_midway(arguments, folder, trials, stop):
     _, err = process.communicate()
     assert len(children) > 3
     if process.returncode == -signal.SIGKILL:
-        # Ray's two agents spend a minute trying to report the death before they follow.
+        # Ray's agent spends a minute trying to report the death before it follows.
         for agent in alive(children, named="Agent"):
             with suppress(psutil.NoSuchProcess):
                 agent.kill()
@@ -103,7 +103,7 @@ def test_the_embedded_cluster_is_private_by_its_own_settings(tmp_path):
         assert os.environ["RAY_USAGE_STATS_ENABLED"] == "1"
     assert not shared
     assert "gcs_server" in commands
-    assert "dashboard.py" not in commands
+    assert "dashboard.py" not in commands and "DashboardAgent" not in commands
     assert [settings[name] for name in contrary] == ["0", "0"]
     assert len(settings["RAY_AUTH_TOKEN"]) == 64
     assert addresses
