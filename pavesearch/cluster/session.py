@@ -33,7 +33,7 @@ class Session:
         self._gpus_per_trial = 0.0
         self._demands: deque[tuple[float, Resources]] = deque()
         self._shares = Service(SHARES_NAME, SharesActor)
-        self.store = Store()
+        self.store = Store(shared=shared)
         self._batch = BatchEngine(self._left_for_batches, self._must_not_queue)
         self._tune: Engine | None = None
 
