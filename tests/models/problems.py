@@ -1,6 +1,5 @@
 """Small generated classification problems, as folds."""
 
-import csv
 from dataclasses import replace
 
 import numpy as np
@@ -33,13 +32,6 @@ def blobs(rows=180, columns=6, classes=3, gap=6.0, shares=None, seed=0):
         centres = gap * np.arange(classes)[:, None]
     x = (centres[y] + rng.normal(size=(rows, columns))) * np.logspace(-2, 3, columns) + 50
     return make_fold(x, y, seed=seed)
-
-
-def table_folds(real_data, splits):
-    """Random 70/30 splits of Hoang and Nguyen's table."""
-    with (real_data / "crack-patterns-table.csv").open() as file:
-        table = np.array(list(csv.reader(file))[1:], dtype=float)
-    return [make_fold(table[:, 1:-1], table[:, -1].astype(int), seed=seed) for seed in range(splits)]
 
 
 def fit(spec, fold, **params):

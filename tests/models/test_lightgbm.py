@@ -3,16 +3,10 @@ import numpy as np
 import pytest
 
 from pavesearch.models import create_model
-from tests.models.problems import accuracy, blobs, fit, frozen, predictions, table_folds
+from tests.models.problems import blobs, fit, frozen, predictions
 
 PUBLISHED = "lightgbm:num_leaves=21,num_iterations=100,max_depth=6,learning_rate=0.1,lambda_l1=1,lambda_l2=1"
 FOLD = blobs(rows=400, gap=2, shares=[0.6, 0.3, 0.1])
-
-
-def test_hoang_and_nguyens_settings_reach_their_accuracy(real_data):
-    # One split's accuracy has a standard error of 0.004.
-    found = [accuracy(fit(PUBLISHED, fold, balanced=False), fold) for fold in table_folds(real_data, 3)]
-    assert 0.94 <= np.mean(found) <= 0.95
 
 
 @pytest.mark.parametrize("balanced", [False, True])

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from safetensors.torch import save_file
 
-from pavesearch import StudyResult
+from pavesearch import Study, StudyResult, load
 from pavesearch.cluster.connect import connected
 from pavesearch.records.folder import StudyFolder
 
@@ -93,3 +93,12 @@ def test_ridgelet_reads_the_original_layout_of_sdnet2018(run_script, images, tmp
     assert len(curves) == 9
     assert curves["aheo"] == curves["heoa"] == {"fitness"}
     assert curves["hybrid"] == curves["adam"] | {"fitness"} != curves["adam"]
+
+
+def test_best_saves_an_ensemble_with_thresholds(images, tmp_path):
+    small = {"budget": 2, "repeats": 1, "folds": 2, "gpus": 0}
+    result = Study(images, recipe="best", features="patterns", **small, out=tmp_path).run(quiet=True)
+    assert set(result.trials["model"]) == {"kernel-ridge", "svm", "logistic", "blend"}
+    assert result.results["accuracy"].item() > 0.6
+    model = load(tmp_path)
+    assert model.pipeline.members and sum(model.card.thresholds) == pytest.approx(1)

@@ -15,18 +15,20 @@ FORMATS = sorted(Path(__file__).parent.glob("format-*"))
 pytestmark = pytest.mark.parametrize("stored", FORMATS, ids=lambda path: path.name)
 
 
-def test_a_study_opens_with_all_its_trials_and_results(stored, tmp_path):
-    folder = shutil.copytree(stored / "study", tmp_path / "study")
+@pytest.mark.parametrize(("kind", "shown"), [("study", "patterns/svm/ssa"), ("ensemble", "kernel-ridge")])
+def test_a_study_opens_with_all_its_trials_and_results(stored, tmp_path, kind, shown):
+    folder = shutil.copytree(stored / kind, tmp_path / "study")
     study = pavesearch.StudyResult(folder)
     for name in ("results", "trials"):
         expected = pd.read_csv(folder / f"{name}.csv").dropna(axis=1, how="all")
         assert_frame_equal(getattr(study, name)[expected.columns], expected, check_dtype=False)
-    assert "patterns/svm/ssa" in write_report(folder, figures=False).read_text()
+    assert shown in write_report(folder, figures=False).read_text()
 
 
-def test_a_saved_model_predicts_as_it_did(stored):
-    expected = pd.read_csv(stored / "predictions.csv")
-    predicted = pavesearch.load(stored / "study").predict([stored / path for path in expected["path"]])
+@pytest.mark.parametrize(("kind", "table"), [("study", "predictions"), ("ensemble", "ensemble-predictions")])
+def test_a_saved_model_predicts_as_it_did(stored, kind, table):
+    expected = pd.read_csv(stored / f"{table}.csv")
+    predicted = pavesearch.load(stored / kind).predict([stored / path for path in expected["path"]])
     assert predicted["label"].tolist() == expected["label"].tolist()
     assert predicted["confidence"].tolist() == pytest.approx(expected["confidence"].tolist(), abs=1e-3)
 

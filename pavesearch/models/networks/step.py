@@ -48,7 +48,9 @@ class Step:
 
     def __call__(self, x: torch.Tensor, y: torch.Tensor, sizes: torch.Tensor) -> torch.Tensor:
         logits = forward(self.network, x)
-        loss = functional.cross_entropy(logits, y, self.class_weights, label_smoothing=self.smoothing)
+        loss = functional.cross_entropy(logits, y, self.class_weights)
+        if self.smoothing:  # torch's own waits for the GPU, so its step could not be recorded
+            loss = loss.lerp(-logits.log_softmax(dim=1).mean(), self.smoothing)
         gradient = _joined(list(torch.autograd.grad(loss, self.parameters, materialize_grads=True)))
         self.mean.lerp_(gradient, 1 - BETAS[0])
         self.square.lerp_(gradient.square_(), 1 - BETAS[1])
