@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from pavesearch.data import Dataset, load_dataset
 from pavesearch.errors import InputError
-from pavesearch.models import Model
+from pavesearch.models import MODELS, Model
 from pavesearch.recipes import RECIPES
 from pavesearch.recipes.recipe import Recipe
 from pavesearch.records.folder import StudyFolder
@@ -123,6 +123,8 @@ class Study:
         dataset = load_dataset(data, label=label, groups=groups)
         protocol = fitted_to(dataset, protocol, repeats_given=repeats is not None)
         lists = {"features": listed(features), "models": listed(models), "searchers": listed(searchers)}
+        if recipes := [name for name in RECIPES if name in (lists["models"] or ()) and name not in MODELS]:
+            raise InputError(f"{recipes[0]} is a recipe, not a model: give --recipe {recipes[0]}.")
         if chosen:
             arms = chosen.arms_for(dataset, **lists, budget_given=budget is not None, venue=self.venue)
         elif arms is None:

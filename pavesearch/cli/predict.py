@@ -140,6 +140,7 @@ def evaluate(
         print(f"{row['metric']:18} {row['text']}")
     by_class = shown[shown["class"] != ""].pivot_table("text", "metric", "class", "first", sort=False)
     print(f"\n{by_class.rename_axis(index=None, columns=None).to_string()}")
+    print("car counts one class against the rest, so it is higher than accuracy.")
     print(f"\nTrue classes down, predicted across:\n{result.confusion.to_string()}")
     if target:
         write_csv(target, result.metrics)

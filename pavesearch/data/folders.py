@@ -76,7 +76,7 @@ def read_layout(folder: Path, label: str | None, notes: list[str]) -> Layout:
     if len(unlabelled) == len(names):
         raise InputError(
             f"{folder} has no class folders. Put the images of each class in a folder of their own, "
-            "or give a table of file names and labels."
+            "or give a table of file names and labels. `pavesearch cut` makes them from annotated photos."
         )
     if unlabelled:
         notes.append(f"Ignored {counted(len(unlabelled), 'image')} in no class folder: {listed(unlabelled)}.")

@@ -110,8 +110,9 @@ def _download(backbone: str) -> bytes:
             path = path if isinstance(path, str) else hf_hub_download(config.hf_hub_id, "model.safetensors")
         except Exception as error:
             raise InputError(
-                f"Cannot fetch the weights of {backbone} from huggingface.co ({_cause(error)}). "
-                "Give a local file with weights=FILE, or use features that need no weights, such as texture."
+                f"Cannot fetch the weights of {backbone} from huggingface.co ({type(error).__name__}). "
+                "Connect once, or give a local file with weights=FILE. "
+                "A new study can do without weights: give --features texture."
             ) from error
     return Path(path).read_bytes()
 

@@ -4,9 +4,12 @@ With two classes that is the usual rule: the second wins when its score is above
 """
 
 import math
+import re
+from typing import NamedTuple
 
 import numpy as np
 
+from pavesearch.errors import InputError
 from pavesearch.models.training import softmax
 
 Thresholds = tuple[float, ...]
@@ -14,6 +17,34 @@ Thresholds = tuple[float, ...]
 _LOWEST_SCORE = 1e-12
 # F1 is counted with decisions blurred by this part of the scores' spread, so that no single row decides.
 _BLUR = 0.15
+
+
+class Goal(NamedTuple):
+    """Thresholds are tuned for this recall of one class, or else for macro F1."""
+
+    recall: float | None = None
+    of: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Goal":
+        if text == "f1":
+            return cls()
+        asked = re.fullmatch(r"recall=(?P<share>\d*\.?\d+)(?:,\s*class=(?P<of>.+))?", str(text), re.DOTALL)
+        if not asked or not 0 < float(asked["share"]) <= 1:
+            raise InputError(
+                f"threshold must be f1, none, or a recall up to 1 as in recall=0.9,class=NAME; got {text!r}."
+            )
+        return cls(float(asked["share"]), asked["of"])
+
+    def __str__(self) -> str:
+        return (
+            "f1"
+            if self.recall is None
+            else f"recall={np.format_float_positional(self.recall, trim='-')},class={self.of}"
+        )
+
+    def in_words(self) -> str:
+        return "macro F1" if self.recall is None else f"a recall of {self.recall:g} in the class {self.of}"
 
 
 def decide(scores: np.ndarray, thresholds: Thresholds | None) -> np.ndarray:

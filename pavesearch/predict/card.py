@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from pavesearch.models.thresholds import Goal
 from pavesearch.records.spec import Record
 
 Size = tuple[int, int]  # width, height
@@ -40,6 +41,7 @@ class Card(Record):
     stages: tuple[dict[str, Any], ...]  # the `model` and `params` of each
     classes: tuple[str, ...]
     thresholds: tuple[float, ...] | None = None  # per class; without them the largest score decides
+    threshold_goal: str | None = None
     features: tuple[FeaturePart, ...]  # none for a table
     other_features: tuple[tuple[FeaturePart, ...], ...] = ()  # what else an ensemble's members read
     columns: tuple[str, ...]  # those that a table needs
@@ -68,7 +70,14 @@ class Card(Record):
     def _decision(self) -> Iterator[str]:
         if self.stages and self.stages[-1]["model"] == "blend":
             weighted = zip(self.stages, self.stages[-1]["params"]["weights"], strict=False)
-            yield "Ensemble of: " + ", ".join(stage["model"] for stage, weight in weighted if weight)
+            yield "Ensemble of: " + "; ".join(
+                " on ".join(filter(None, (stage["model"], stage.get("features")))) + f", weight {weight:.2g}"
+                for stage, weight in weighted
+                if weight
+            )
         if self.thresholds:
-            named = zip(self.classes, self.thresholds, strict=True)
-            yield "Decision thresholds: " + ", ".join(f"{name} {value:.3g}" for name, value in named)
+            named = ", ".join(
+                f"{name}: {value:.3g}" for name, value in zip(self.classes, self.thresholds, strict=True)
+            )
+            aim = Goal.parse(self.threshold_goal or "f1").in_words()
+            yield f"Decision thresholds, tuned for {aim}. {named}"

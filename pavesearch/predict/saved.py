@@ -13,7 +13,7 @@ import numpy as np
 from safetensors import SafetensorError
 
 from pavesearch.errors import InputError
-from pavesearch.features import FeatureSet
+from pavesearch.features import FeatureSet, create_features
 from pavesearch.predict.card import Card
 from pavesearch.predict.feature_parts import restore_features
 from pavesearch.predict.packing import Packed, pack, read_header, unpack
@@ -129,6 +129,12 @@ def load(path: str | os.PathLike[str], *, features: Any = None) -> SavedModel:
     with _opened(Path(path)) as file:
         card = Card.model_validate(read_header(file)["card"])
         pipeline = unpack(Packed.read(file))
+    read = {part.name for parts in (card.features, *card.other_features) for part in parts}
+    if features is not None and not read & {part.name for part in create_features(features).parts}:
+        raise InputError(
+            f"This model reads {', '.join(sorted(read)) or 'a table'}, and no other features. "
+            "To use others, run a new study."
+        )
     first = restore_features(card.features, features) if card.features else None
     others = tuple(restore_features(parts, features) for parts in card.other_features)
     return SavedModel(card, first, pipeline, others)

@@ -78,9 +78,18 @@ def with_features(arms: list[Arm], sets: Sequence[FeatureSet], *, among: Sequenc
         for each in (each for each in sets if each.tabular == reads_columns(arm)):
             on = {name: _filters(each).get(name, value) for name, value in own.items()}
             variant = replace(_renamed(arm, before=f"{each.spec}/"), features=each.with_settings(**off | on))
-            variants.append(replace(variant, stages=[replace(stage, features=None) for stage in arm.stages]))
+            variants.append(_with_shared_features(variant) if arm.ensemble else variant)
         result += variants or [arm]
     return result
+
+
+def _with_shared_features(arm: Arm) -> Arm:
+    """Each model once, on the arm's features, without the ranges that suited its own."""
+    members = {
+        create_model(stage.model).spec: replace(stage, features=None, space=None, budget=None)
+        for stage in arm.stages
+    }
+    return replace(arm, stages=list(members.values()))
 
 
 def _filters(features: Any) -> dict[str, Any]:

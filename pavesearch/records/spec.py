@@ -23,13 +23,6 @@ class SelectionSpec(Record):
     control: bool  # one random mask, as large as the one that the stage before chose
 
 
-class ThresholdSpec(Record):
-    """Decision thresholds are tuned for this recall of one class, or else for macro F1."""
-
-    recall: float | None = None
-    of: str | None = None
-
-
 class StageSpec(Record):
     model: str  # with its fixed settings, as in "svm:multiclass=ovr"
     model_version: str
@@ -52,7 +45,7 @@ class ArmSpec(Record):
     copies: int = 0  # augmented copies of each training image
     seeded_as: str | None = None  # the arm whose searches it repeats, as a control does
     ensemble: bool = False  # the last stage blends the others
-    threshold: ThresholdSpec | None = None
+    threshold: str | None = None  # what thresholds are tuned for: "f1", or "recall=0.9,class=NAME"
     stages: tuple[StageSpec, ...]
 
     @property

@@ -71,7 +71,7 @@ def _search_chapters(arm: ArmView) -> Iterator[Chapter]:
             blocks = search.stopped_early(searched) + search.importance(searched)
             for part in (search.population, search.pareto, search.parallel_coordinates, search.trajectories):
                 blocks += part(searched, repeat)
-            subject = arm.spec.name + (f", stage {stage}" if len(arm.spec.stages) > 1 else "")
+            subject = searched.subject
             yield Chapter(f"Search: {subject}", blocks + search.best_trials(searched, repeat), subject)
 
 

@@ -46,7 +46,9 @@ async def search_ensemble(run: RunContext, deadline: float) -> Searched:
     matrix = await repeat.workshop.matrices.of_table(stack([member.scores for member in members]))
     inputs = Inputs(matrix, None, 0, [])
     search = StageSearch(run, last, inputs)
-    results = [*(member.result for member in members), await search.best(blend, deadline)]
+    widest = max(member.result.feature_count for member, _ in chosen)
+    blended = (await search.best(blend, deadline)).model_copy(update={"feature_count": widest})
+    results = [*(member.result for member in members), blended]
     return Searched(results, inputs, seconds + search.seconds, size)
 
 

@@ -15,6 +15,7 @@ from pavesearch.hashing import stable_key
 from pavesearch.metrics import per_class_metrics
 from pavesearch.models import MODELS, Estimator, Model, create_model
 from pavesearch.models.blend import Blend
+from pavesearch.models.thresholds import Goal
 from pavesearch.plugins import unknown
 from pavesearch.predict import saved
 from pavesearch.predict.card import Card, Evidence, PatchSizes
@@ -105,10 +106,12 @@ class FinalModel:
             arm=choice.spec.name,
             stages=tuple(
                 {"model": stage.model, "params": result.params}
+                | ({"features": stage.features} if stage.features else {})
                 for stage, result in zip(choice.spec.stages, choice.run.stages, strict=True)
             ),
             classes=dataset.classes,
             thresholds=thresholds,
+            threshold_goal=choice.spec.threshold,
             features=record_features(first.features) if first.features else (),
             other_features=tuple(record_features(other.features) for other in others if other.features),
             columns=tuple(columns),
@@ -126,6 +129,12 @@ class FinalModel:
 
     def _announce(self, choice: Choice) -> None:
         self._say(f"Saved as {self._file.name}: arm {choice.spec.name}")
+        if choice.spec.threshold and (goal := Goal.parse(choice.spec.threshold)).of:
+            label, found = self._plan.dataset.classes.index(goal.of), choice.evidence
+            self._say(
+                f"Tuned for {goal.in_words()}, it had a test recall of {found.recall[label]:.3f} "
+                f"and a precision of {found.precision[label]:.3f}."
+            )
 
     def _ranking(self) -> list[Choice]:
         """Best first, by cross-validation on the repeats that the arms share. No test score is consulted."""
@@ -136,13 +145,18 @@ class FinalModel:
         arms = [arm for arm in self._study.spec.arms if runs.get(arm.name, {}).keys() >= wanted]
         shared = set.intersection(*(set(runs[arm.name]) for arm in arms))
 
-        def standing(choice: Choice) -> tuple[bool, bool, bool, float]:
+        recalls = {arm.spec.threshold for arm in self._plan.arms}
+        recalls = set() if recalls & {None, "f1"} else recalls
+
+        def standing(choice: Choice) -> tuple[bool, bool, bool, bool, float]:
             last, own = choice.spec.stages[-1], runs[choice.spec.name]
             score = fmean(
                 self._cv_score(choice.spec, choice.planned, own[n]) for n in shared & own.keys() or own
             )
             return (
                 choice.spec.name == self._keep,
+                # A recall is bought with the metric, so an arm without that goal would always win.
+                not recalls or choice.spec.threshold in recalls,
                 not choice.spec.is_control,
                 last.metric == self._study.spec.metric,
                 score,

@@ -1,7 +1,6 @@
 """Checks arms against the data, and pairs their objects with the specification that is stored."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,8 +13,9 @@ from pavesearch.features import FeatureSet, create_features
 from pavesearch.metrics import METRICS
 from pavesearch.models import Model, create_model
 from pavesearch.models.blend import Blend
+from pavesearch.models.thresholds import Goal
 from pavesearch.plugins import format_spec, parse_spec, unknown
-from pavesearch.records.spec import ArmSpec, DataSpec, SelectionSpec, StageSpec, StudySpec, ThresholdSpec
+from pavesearch.records.spec import ArmSpec, DataSpec, SelectionSpec, StageSpec, StudySpec
 from pavesearch.search import Domain, Mask, Search, Space, searcher_name
 from pavesearch.search.optimizers.auto import Hints
 from pavesearch.search.registry import Searcher
@@ -121,18 +121,14 @@ def _plan_member(stage: Stage, arm: Arm, dataset: Dataset, protocol: Protocol) -
     return replace(planned, spec=planned.spec.model_copy(update=named), features=features)
 
 
-def _threshold(goal: str | None, dataset: Dataset) -> ThresholdSpec | None:
-    if goal in (None, "none", "f1"):
-        return ThresholdSpec() if goal == "f1" else None
-    asked = re.fullmatch(r"recall=(?P<share>\d*\.?\d+)(?:,\s*class=(?P<of>.+))?", str(goal).strip())
-    if not asked or not 0 < float(asked["share"]) <= 1:
-        raise InputError(
-            f"threshold must be f1, none, or a recall up to 1 as in recall=0.9,class=NAME; got {goal!r}."
-        )
-    of = asked["of"] or dataset.classes[np.bincount(dataset.labels).argmin()]
+def _threshold(asked: str | None, dataset: Dataset) -> str | None:
+    if asked is None or asked == "none":
+        return None
+    goal = Goal.parse(asked)
+    of = goal.of or dataset.classes[np.bincount(dataset.labels).argmin()]
     if of not in dataset.classes:
         raise unknown("class", of, dataset.classes)
-    return ThresholdSpec(recall=float(asked["share"]), of=of)
+    return str(goal._replace(of=of))
 
 
 def _features_for(arm: Arm, first: Model, dataset: Dataset) -> FeatureSet | None:

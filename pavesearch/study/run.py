@@ -1,22 +1,20 @@
 """One run: search each stage in turn, then test the last stage's best candidate, once."""
 
-import asyncio
 import time
 from dataclasses import replace
 
 import numpy as np
 
 from pavesearch.metrics import auc, confusion_matrix
-from pavesearch.models.thresholds import Thresholds, decide, for_f1, for_recall
+from pavesearch.models.thresholds import decide
 from pavesearch.records import TEST
 from pavesearch.records.runs import Predictions, RunResult
-from pavesearch.records.spec import ThresholdSpec
 from pavesearch.search import Mask
-from pavesearch.study.candidates import MASK, Candidate
+from pavesearch.study.candidates import MASK
 from pavesearch.study.ensemble import search_ensemble
-from pavesearch.study.repeat import Inputs, Repeat, RunError, tested
-from pavesearch.study.scorer import Scorer
+from pavesearch.study.repeat import Inputs, tested
 from pavesearch.study.stage_search import RunContext, Searched, StageSearch
+from pavesearch.study.thresholding import with_thresholds
 
 
 async def finish_run(run: RunContext, seconds_allowed: float) -> tuple[RunResult, Predictions]:
@@ -26,16 +24,17 @@ async def finish_run(run: RunContext, seconds_allowed: float) -> tuple[RunResult
     else:
         searched = await _search_in_turn(run, seconds_allowed)
     scorer, best = repeat.scorer(run.arm.stages[-1], searched.inputs), searched.results[-1].params
-    thresholds, tuning = await _tune_thresholds(arm.threshold, repeat, scorer, best)
+    if arm.threshold:
+        searched = await with_thresholds(run, searched, scorer)
     fit, fitting = await tested(scorer, best)
-    rows, scores = np.flatnonzero(repeat.fold_of == TEST), decide(fit.scores, thresholds)
+    rows, scores = np.flatnonzero(repeat.fold_of == TEST), decide(fit.scores, searched.thresholds)
     truth, classes = repeat.workshop.plan.dataset.labels[rows], scores.shape[1]
     result = RunResult(
         arm=arm.name,
         repeat=repeat.number,
         stages=tuple(searched.results),
-        thresholds=thresholds,
-        seconds=round(searched.seconds + tuning + fitting, 6),
+        thresholds=searched.thresholds,
+        seconds=round(searched.seconds + fitting, 6),
         train_rows=len(repeat.fold_of) - len(rows),
         confusion=confusion_matrix(truth, scores.argmax(axis=1), classes).tolist(),
         auc=tuple(auc(truth == label, scores[:, label]) for label in range(classes)),
@@ -64,19 +63,3 @@ def _random_mask(selected: Inputs, seed: int) -> tuple[Inputs, str]:
     unselected = replace(selected, columns=selected.before_mask)
     drawn = np.random.default_rng(seed).choice(unselected.width(), selected.width(), replace=False)
     return unselected, Mask(unselected.width()).text(drawn)
-
-
-async def _tune_thresholds(
-    goal: ThresholdSpec | None, repeat: Repeat, scorer: Scorer, best: Candidate
-) -> tuple[Thresholds | None, float]:
-    """On the validation rows of the folds that chose the candidate. Also gives the seconds of their fits."""
-    if goal is None:
-        return None, 0.0
-    dataset, checked = repeat.workshop.plan.dataset, np.isin(repeat.fold_of, scorer.folds)
-    scores, seconds = await repeat.held_out(scorer, best, scorer.folds)
-    scores, labels = scores[checked], dataset.labels[checked]
-    if goal.recall is None:
-        return await asyncio.to_thread(for_f1, scores, labels), seconds
-    if (label := dataset.classes.index(str(goal.of))) not in labels:
-        raise RunError(f"no validation row is of the class {goal.of!r}, so its threshold cannot be tuned")
-    return for_recall(scores, labels, label, goal.recall), seconds

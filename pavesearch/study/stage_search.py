@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pavesearch.hashing import derive_seed
+from pavesearch.models.thresholds import Thresholds
 from pavesearch.records import TEST
 from pavesearch.records.journal import JournalWriter, Trial
 from pavesearch.records.runs import StageResult
@@ -42,6 +43,7 @@ class Searched:
     inputs: Inputs  # of the last stage
     seconds: float
     size: int = 0  # of an ensemble's members
+    thresholds: Thresholds | None = None
 
 
 class StageSearch:

@@ -67,5 +67,5 @@ def test_unusable_weights_are_refused_in_the_driver(tmp_path):
 def test_without_a_network_the_error_names_features_that_need_none(tmp_path, monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
-    with pytest.raises(InputError, match=r"Cannot fetch.*such as texture"):
+    with pytest.raises(InputError, match=r"Cannot fetch.*--features texture"):
         DinoV2().for_workers()

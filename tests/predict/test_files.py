@@ -38,6 +38,11 @@ def test_every_family_comes_back_with_the_same_scores(spec):
         assert np.array_equal(again.embed(new), fitted.embed(new))
 
 
+def test_features_that_the_model_does_not_read_are_refused(model_file):
+    with pytest.raises(InputError, match="reads patterns, and no other"):
+        pavesearch.load(model_file, features="lbp")
+
+
 def rewritten(source, target, change):
     with source.open("rb") as file:
         header, arrays = read_header(file), Packed.read(file).arrays

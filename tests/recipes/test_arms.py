@@ -245,7 +245,7 @@ def test_best_fine_tunes_only_where_there_is_a_gpu(images, monkeypatch):
 def test_flags_change_the_members_of_an_ensemble(images):
     flags = {"models": "svm:C=3,forest", "features": "patterns", "searchers": "woa", "threshold": "none"}
     (arm,) = planned(images, "best", gpus=0, **flags).values()
-    assert members(arm) == [("svm:C=3", "woa", "patterns")] * 2 + [("forest", "woa", "patterns")]
+    assert members(arm) == [("svm:C=3", "woa", "patterns"), ("forest", "woa", "patterns")]
     assert arm.spec.threshold is None
 
 

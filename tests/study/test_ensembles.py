@@ -86,7 +86,11 @@ def test_members_read_their_own_features_also_when_saved(run_study, images):
 def test_thresholds_give_the_recall_asked_for_or_a_better_f1(run_study):
     goals = {"plain": None, "f1": "f1", "recall": "recall=0.95"}
     arms = [Arm(name, [Stage("logistic")], threshold=goal) for name, goal in goals.items()]
-    result = run_study(table := rare_cracks(), arms=arms, repeats=2, keep="recall")
+    result = run_study(table := rare_cracks(), arms=arms, repeats=2)
+    validated = result.results.groupby("arm")["cv_score"].mean()
+    assert validated["f1"] > validated["plain"] > validated["recall"]
+    assert pavesearch.load(result.path).card.arm == "f1"
+    run_study(table, arms=arms[-1:], repeats=2, out=result.path)  # asking for the recall alone saves that arm
     runs = StudyFolder(result.path).read_runs()
     crack = {
         name: pd.DataFrame(per_class_metrics(sum(np.array(r.confusion) for r in runs if r.arm == name))).loc[
@@ -97,7 +101,7 @@ def test_thresholds_give_the_recall_asked_for_or_a_better_f1(run_study):
     assert crack["f1"]["f1"] > crack["plain"]["f1"] + 0.05
     assert crack["plain"]["recall"] < 0.9 < crack["recall"]["recall"] < 1
     model = pavesearch.load(result.path)
-    assert "Decision thresholds: crack" in str(model)
+    assert "tuned for a recall of 0.95 in the class crack" in str(model)
     assert (model.predict(table[table["label"] == "crack"])["label"] == "crack").mean() > 0.9
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from pavesearch.models.thresholds import Goal
 from pavesearch.plugins import parse_spec
 from pavesearch.records.spec import About, ArmSpec, StageSpec
 from pavesearch.report.blocks import Block, Note, Table
@@ -54,8 +55,8 @@ def _arm_sentence(arm: ArmSpec) -> str:
             "log loss on each repeat's held-out training rows."
         )
         sentence += f" Its members were trained{copies}." if arm.copies else ""
-    if goal := arm.threshold:
-        aim = "macro F1" if goal.recall is None else f"a recall of {goal.recall:g} in the class {goal.of}"
+    if arm.threshold:
+        aim = Goal.parse(arm.threshold).in_words()
         sentence += f" Its decision thresholds were tuned for {aim} on validation rows."
     return sentence
 

@@ -43,6 +43,8 @@ class Search:
 
     def __init__(self, arm: ArmView, stage: int) -> None:
         self.arm, self.stage, self.spec = arm, stage, arm.spec.stages[stage]
+        self.subject = arm.spec.name + (f", stage {stage}" if len(arm.spec.stages) > 1 else "")
+        self.subject += f" ({self.spec.model})" if arm.spec.ensemble else ""
 
     @cached_property
     def trials(self) -> pd.DataFrame:
@@ -326,7 +328,7 @@ def bound_hints(search: Search) -> list[Block]:
         for side, place, bound in [("lower", 0, domain.low), ("upper", 1, domain.high)]:
             if (near := int((abs(positions[name] - place) <= NEAR_BOUND).sum())) and 2 * near >= len(runs):
                 text = (
-                    f"{search.arm.spec.name}: the best {name} sat on its {side} bound, {setting(bound)}, in "
+                    f"{search.subject}: the best {name} sat on its {side} bound, {setting(bound)}, in "
                     f"{near} of {counted(len(runs), 'repeat')}. A better value may lie beyond it."
                 )
                 hints.append(Note(text, "caution"))
