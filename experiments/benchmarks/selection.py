@@ -1,6 +1,6 @@
 """Selecting among 512 features by WOA and a random forest: pavesearch beside mealpy and scikit-learn.
 
-python experiments/benchmarks/selection.py PYTHON_WITH_MEALPY TABLE [--budget 200] [--repeats 2]
+python experiments/benchmarks/selection.py PYTHON_WITH_MEALPY TABLE [--budget 200] [--repeats 8]
 
 TABLE is what `pavesearch features IMAGES --features resnet18` writes. Both run as whole commands on all
 cores, with the same splits, folds, forest size, transfer and fitness.
@@ -48,7 +48,12 @@ def peer_run(file, repeat, budget):
 
 def describe(seconds, figures):
     accuracy, features, distinct = np.mean(figures, axis=0)
-    return f"{seconds:.1f} s, test accuracy {accuracy:.4f}, {features:.1f} features, {distinct:.0f} masks"
+    # One search's count varies by about as much as its mean, so few repeats say little about it.
+    errors = np.std(figures, axis=0, ddof=1) / np.sqrt(len(figures))
+    return (
+        f"{seconds:.1f} s, test accuracy {accuracy:.4f} ± {errors[0]:.4f}, "
+        f"{features:.1f} ± {errors[1]:.1f} features, {distinct:.0f} masks"
+    )
 
 
 def main():
@@ -56,7 +61,7 @@ def main():
     parser.add_argument("python")
     parser.add_argument("table")
     parser.add_argument("--budget", type=int, default=200)
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=8)
     parser.add_argument("--be-peer", action="store_true")
     args = parser.parse_args()
     if args.be_peer:
