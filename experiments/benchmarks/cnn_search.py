@@ -102,7 +102,7 @@ def main():
         flags = [
             f"--models=cnn:epochs={args.epochs}",
             f"--budget={args.trials}",
-            "--searchers=optuna",
+            "--searchers=optuna:population=16",  # as many at once as the peer has at 1/16 of a GPU
             "--repeats=1",
         ]
         ours, _ = timed(

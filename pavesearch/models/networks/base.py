@@ -43,6 +43,10 @@ class ImageNetwork(DeclaredModel):
     embeds = True
 
     def preload(self) -> None:
+        import torch
+
+        if torch.cuda.device_count():  # the fit below would compile kernels that only a CPU uses
+            return
         rows = np.arange(2)
         fold = Fold(np.zeros((2, 32, 32, 3), np.uint8), rows, rows, rows[:0], classes=2, seed=0)
         self.fit(fold, self.complete({"epochs": 1, "patience": 0}))

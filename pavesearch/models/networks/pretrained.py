@@ -17,7 +17,6 @@ class ResNet18(ImageNetwork):
     name = "resnet18"
     images = "pixels:size=224"
     gpus = 0.5
-    lanes = 4
     parameters: ClassVar = {
         "rate": Parameter(3e-4, POSITIVE, Choice((1e-4, 3e-4, 1e-3))),
         "epochs": Parameter(10, EPOCHS, Choice((10, 20, 40))),

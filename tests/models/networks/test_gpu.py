@@ -16,6 +16,8 @@ from pavesearch.models.networks.cnn import Cnn
 from pavesearch.models.networks.isolation import isolated
 from pavesearch.models.networks.pretrained import ResNet18
 from pavesearch.models.networks.replay import Replayed
+from pavesearch.turns import side_by_side
+from tests.models import problems
 from tests.models.networks.pictures import accuracy, fit, line_fold
 
 pytestmark = pytest.mark.gpu
@@ -126,3 +128,21 @@ def test_backbones_follow_the_cpu(tmp_path, backbone, rate):
         np.testing.assert_allclose(gpu, cpu, atol=0.08)
     cpu, gpu = (embed_pictures(Weights.of(backbone, str(file)), fold.x, device) for device in ("cpu", "cuda"))
     assert np.linalg.norm(gpu - cpu) < 1e-4 * np.linalg.norm(cpu)
+
+
+def test_fits_that_take_turns_train_as_they_do_alone():
+    fold = on_gpu(line_fold(256, 64), x_key="turns")
+    candidates = [{"width": width, "batch_size": size} for width in (16, 36) for size in (4, 32)]
+
+    def losses(candidate):
+        return fit(CNN, fold, **candidate).curves()["train_loss"]
+
+    np.testing.assert_allclose(side_by_side(losses, candidates), list(map(losses, candidates)), atol=0.05)
+
+
+def test_an_mlp_ensemble_follows_the_cpu():
+    fold = problems.blobs(rows=600, gap=2)
+    folds = [fold, on_gpu(fold), on_gpu(fold)]
+    cpu, *gpu = side_by_side(lambda each: problems.fit("mlp-ensemble:members=2,epochs=5", each), folds)
+    for fitted in gpu:
+        np.testing.assert_allclose(fitted.scores(fold.x), cpu.scores(fold.x), atol=0.02)
