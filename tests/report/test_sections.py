@@ -43,7 +43,8 @@ def test_the_search_finds_the_one_parameter_that_matters_and_its_bound(study):
     assert searched.importances["C"] > 0.85 and searched.importances.iloc[1] < 0.03
     hints = [hint.text for hint in search.bound_hints(searched)]
     assert hints == [
-        "ssa: the best C sat on its upper bound, 1000, in 5 of 5 repeats. A better value may lie beyond it."
+        "ssa, stage 0: the best C sat on its upper bound, 1000, in 5 of 5 repeats. "
+        "A better value may lie beyond it."
     ]
 
 
