@@ -4,11 +4,10 @@ import sys
 
 import pytest
 
-from pavesearch.cluster.connect import connected
-from pavesearch.errors import InputError
 from pavesearch.report.freshness import contents_key
 from pavesearch.study import compiling
 from tests.report.studies import write_study
+from tests.support import run_cli
 
 USE_KERNELS = """
 from pavesearch.features import create_features
@@ -51,8 +50,8 @@ def test_a_report_is_outdated_by_any_change_to_the_records(tmp_path):
     assert len(set(keys)) == 4
 
 
-def test_a_current_folder_that_ray_cannot_name_is_refused(tmp_path, monkeypatch):
+def test_a_current_folder_that_ray_cannot_name_is_refused(tmp_path):
     (folder := tmp_path / os.fsdecode(b"stra\xdfe")).mkdir()
-    monkeypatch.chdir(folder)
-    with pytest.raises(InputError, match="not UTF-8"), connected("local", cpus=1):
-        pass
+    # In a new process: this one may hold another test's Ray already.
+    _, err = run_cli("demo", "--out", tmp_path / "demo", cwd=folder, status=2)
+    assert "not UTF-8" in err
