@@ -9,11 +9,10 @@ from pavesearch.models.base import Fitted, Fold, Params, Validation, rows_of
 from pavesearch.models.distances import distance_blocks, gaussian, kernel_sums
 from pavesearch.models.parameters import FLAG, POSITIVE, DeclaredModel, Parameter
 from pavesearch.models.scaling import Scaler
-from pavesearch.models.training import Classes, limit_threads, row_weights, softmax
+from pavesearch.models.training import LOGIT_GAIN, Classes, limit_threads, row_weights, softmax
 from pavesearch.search.space import Float
 
 MOST_CENTRES = 4096  # with more rows than this, a random sample of them carries the kernel (Nyström)
-_GAIN = 4.0  # outputs estimate probabilities, and the logistic's slope at its centre is 1/4
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class FittedKernelRidge(Fitted):
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         outputs = kernel_sums(self.scaler(x), self.centres, self.gamma, self.weights) + self.biases
-        return self.classes.widen(softmax(_GAIN * outputs))
+        return self.classes.widen(softmax(LOGIT_GAIN * outputs))
 
 
 class RidgeFold:

@@ -10,6 +10,8 @@ import numpy as np
 
 from pavesearch.models.base import Fold
 
+LOGIT_GAIN = 4.0  # least squares gives probabilities, and the logistic's slope at its centre is 1/4
+
 
 @dataclass(frozen=True)
 class Classes:

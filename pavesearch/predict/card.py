@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from pavesearch.models.blend import Blend
 from pavesearch.models.thresholds import Goal
 from pavesearch.records.spec import Record
 
@@ -68,7 +69,7 @@ class Card(Record):
         )
 
     def _decision(self) -> Iterator[str]:
-        if self.stages and self.stages[-1]["model"] == "blend":
+        if self.stages and self.stages[-1]["model"] == Blend.name:
             weighted = zip(self.stages, self.stages[-1]["params"]["weights"], strict=False)
             yield "Ensemble of: " + "; ".join(
                 " on ".join(filter(None, (stage["model"], stage.get("features")))) + f", weight {weight:.2g}"

@@ -31,12 +31,12 @@ class Recipe:
         models: Sequence[str | Model] | None,
         searchers: Sequence[Searcher] | None,
         budget_given: bool,
-        venue: Venue | None = None,
+        venue: Venue,
     ) -> list[Arm]:
         """Its arms under these flags, then plain arms for the listed models that none of them uses."""
         sets = [create_features(each) for each in features or ()]
         arms = whole = self.arms(dataset)
-        if self.gpu_arms and venue and venue.gpus != 0 and has_gpu(venue.address):
+        if self.gpu_arms and venue.gpus != 0 and has_gpu(venue.address):
             arms = whole = self.gpu_arms(dataset)
         others: list[Model] = []
         if models:

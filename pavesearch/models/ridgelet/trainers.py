@@ -10,11 +10,10 @@ from pavesearch.models.networks.loop import train
 from pavesearch.models.networks.trained import TrainedNetwork
 from pavesearch.models.ridgelet.fitness import Fitness
 from pavesearch.models.ridgelet.network import Layout, RidgeletNetwork
-from pavesearch.models.training import Classes, row_weights
+from pavesearch.models.training import LOGIT_GAIN, Classes, row_weights
 from pavesearch.search.minimize import Minimum, minimize
 
 PLACING_ROWS = 1024  # the hybrid judges ridges on a sample of this many rows
-LOGIT_GAIN = 4.0  # least squares gives probabilities, and the logistic's slope at its centre is 1/4
 
 
 def fit(fold: Fold, params: Params) -> TrainedNetwork:
